@@ -112,6 +112,9 @@ def _ends_line(rest):
 
 def _substitute(text, substitutions):
     edge = r"(?:(?<!\w)|(?!\w))"
+    if starts := "".join(s.new for s in substitutions if s.at_start):
+        rest = [s for s in substitutions if not s.at_start]
+        return starts + (_substitute(text, rest) if rest else text)
     patterns = (
         f"({re.escape(s.old)})" if s.in_words else f"({edge}{re.escape(s.old)}{edge})"
         for s in substitutions

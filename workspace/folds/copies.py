@@ -134,11 +134,9 @@ class _Finder:
         indent, size = indent_shift(source[origin.at], text[start.at]), 0
         while start.at + size in file.unfolded[start.side]:
             one, other = (line._replace(at=line.at + size) for line in (origin, start))
-            if not (
-                self._may_be_origin(one)
-                and is_shifted(source[one.at], text[other.at], indent)
-                and not (any(indent) and (self._in_string(one) or self._in_string(other)))
-            ):
+            if not self._may_be_origin(one):
+                break
+            if not is_shifted(self._files, self._tokens_of, one, other, indent):
                 break
             size += 1
         while is_added and size and _splits_paragraph(file, start.at + size):
@@ -150,20 +148,24 @@ class _Finder:
             return None
         return _Copy(origin, start, size, indent)
 
-    def _in_string(self, line: Line) -> bool:
-        return line.at in self._tokens_of(line.file, line.side).in_string
-
 
 def _windows(
     files: Sequence[FoldedFile], index: int, side: Side, *, to_read: bool
 ) -> Iterator[tuple[Line, _Window]]:
-    """Each line that says something, with the next few."""
+    """Each line where a block may start, with the first few from there that say something."""
     text, unfolded = files[index].text(side), files[index].unfolded[side]
     lines = sorted(unfolded) if to_read else (n for n in range(len(text)) if n not in unfolded)
     telling = [at for at in lines if says_something(text[at])]
     texts = [text[at].strip() for at in telling]
     windows = zip(*(texts[n:] for n in range(MIN_LINES)), strict=False)
-    return zip((Line(index, side, at) for at in telling), windows, strict=False)
+    for at, window in zip(telling, windows, strict=False):
+        yield Line(index, side, at), window
+        # A comment or a table may open with signs alone.
+        for above in reversed(range(at)):
+            if not text[above].strip() or says_something(text[above]):
+                break
+            if (above in unfolded) == to_read:
+                yield Line(index, side, above), window
 
 
 def _splits_paragraph(file: FoldedFile, at: int) -> bool:

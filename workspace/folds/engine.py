@@ -94,10 +94,12 @@ def _cut_at(spacing: Sequence[Piece], runs: Iterator[Piece]) -> Iterator[Piece]:
         yield Piece(file, old, file, new)
 
 
-def _edits_at_new_depth(files: Sequence[FoldedFile], moves: Sequence[Fold]) -> set[Line]:
+def _edits_at_new_depth(
+    files: Sequence[FoldedFile], moves: Sequence[Fold]
+) -> dict[Line, tuple[str, str]]:
     """In a block that changes depth, a line that keeps its own has changed its meaning."""
     return {
-        line
+        line: move.indent
         for move in moves
         for edit in move.edits
         if any(move.indent) and not indentation_is_free(files[edit.new_file].diff.name)

@@ -1,6 +1,6 @@
 """Folds lines whose tokens are the same, and whose layout alone differs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, groupby
 
 from ..diff import LineChange, find_hunks
@@ -15,6 +15,10 @@ _MAX_EXAMPLE = 8
 WINDOW = 300
 """Tokens are compared so many lines at a time, since the cost is their number squared."""
 _MAX_TOKENS = 50_000
+
+
+def any_in_string(tokens_of: TokensOf, lines: Iterable[Line]) -> bool:
+    return any(line.at in tokens_of(line.file, line.side).in_string for line in lines)
 
 
 def same_tokens(file: FoldedFile, index: int, tokens_of: TokensOf) -> Iterator[Piece]:

@@ -10,7 +10,7 @@ from itertools import groupby, pairwise
 
 from ..cancel import CancelToken
 from ..wording import count
-from .layout import TokensOf
+from .layout import TokensOf, any_in_string
 from .result import SIDES, Fold, FoldedFile, Line, Piece, Side, take
 from .tokens import indentation, indentation_is_free
 
@@ -92,15 +92,9 @@ class _Block:
         return old in self._source.unfolded["old"] and new in self._target.unfolded["new"]
 
     def _matches(self, old: int, new: int) -> bool:
-        if not self._is_free(old, new):
-            return False
-        if not is_shifted(self._old[old], self._new[new], self._indent):
-            return False
-        if not any(self._indent) or not self._old[old].strip():
-            return True
-        return not (
-            old in self._tokens_of(self.old_file, "old").in_string
-            or new in self._tokens_of(self.new_file, "new").in_string
+        lines = Line(self.old_file, "old", old), Line(self.new_file, "new", new)
+        return self._is_free(old, new) and is_shifted(
+            self._files, self._tokens_of, *lines, self._indent
         )
 
     def _grow(self, pair: _Pair, step: int) -> Iterator[_Pair]:
@@ -226,9 +220,20 @@ class _Block:
         return Piece(self.old_file, old, self.new_file, new)
 
 
-def is_shifted(old: str, new: str, indent: tuple[str, str]) -> bool:
-    gone, come = indent if old.strip() else ("", "")
-    return old.startswith(gone) and come + old[len(gone) :] == new
+def is_shifted(
+    files: Sequence[FoldedFile],
+    tokens_of: TokensOf,
+    one: Line,
+    other: Line,
+    indent: tuple[str, str],
+) -> bool:
+    """Whether `other` is `one` at the new depth. In a string, depth is content."""
+    old, new = (files[line.file].text(line.side)[line.at] for line in (one, other))
+    if not (any(indent) and old.strip()):
+        return old == new
+    gone, come = indent
+    is_alike = old.startswith(gone) and come + old[len(gone) :] == new
+    return is_alike and not any_in_string(tokens_of, (one, other))
 
 
 def indent_shift(old: str, new: str) -> tuple[str, str]:

@@ -3,21 +3,23 @@
 import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Collection, Container, Iterable, Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, pairwise
 
 from ..cancel import CancelToken
 from ..wording import clipped, count
-from .layout import TokensOf
+from .layout import TokensOf, any_in_string
+from .moves import indent_shift
 from .result import SIDES, Fold, FoldedFile, Line, Piece, is_unfolded, take
 from .rewrapped import Stretch, rewrapped
 from .substitution import Options, Substitution, explanations, substitute
-from .tokens import indentation
+from .tokens import indentation, indentation_is_free
 
 MIN_LINES = 3
 MIN_LINES_OF_SIGNS = 10
 """A few like changes to an operator or a number are more often several decisions than one."""
 
+_ROUNDS = 3
 _LOOK_AHEAD = 30
 _MIN_LIKENESS = 50
 _MAX_LINE = 1_000
@@ -29,38 +31,74 @@ _LETTER = re.compile(r"[^\W\d_]")
 def fold_repeats(
     files: Sequence[FoldedFile],
     places: Sequence[Piece],
-    left_out: Collection[Line],
+    shifted: Mapping[Line, tuple[str, str]],
     source: Container[int],
     tokens_of: TokensOf,
     cancel: CancelToken,
 ) -> list[Fold]:
     """Lines are paired only within one of `places`, and in order, so that none can move unseen.
 
-    In the `source` files, whose tokens are known, a line's layout may change as well.
+    In the `source` files, whose tokens are known, a line's layout may change as well. `shifted`
+    has the lines that must change their depth as their moved block does, or be read.
     """
-    stretches = [*_stretches(files, places, left_out)]
+
+    def keeps_depth(piece: Piece) -> bool:
+        found = indent_shift(*_texts(files, piece))
+        expected = {shifted.get(line, ("", "")) for line in piece.lines()}
+        if expected == {found} and not any(found):
+            return True
+        return (
+            piece.old_file in source
+            and piece.new_file in source
+            and (expected == {found} or indentation_is_free(files[piece.new_file].diff.name))
+            and not any_in_string(tokens_of, piece.lines())
+        )
+
+    stretches = [*_stretches(files, places)]
     pairs: list[tuple[Piece, list[list[Options]]]] = []
     counts = Counter[Substitution]()
     for piece in (piece for stretch in stretches for piece in _pairs(files, stretch)):
         cancel.check()
         old, new = _texts(files, piece)
-        if max(len(old), len(new)) <= _MAX_LINE and indentation(old) == indentation(new):
-            ways = explanations(old, new)
+        if max(len(old), len(new)) <= _MAX_LINE and keeps_depth(piece):
+            ways = explanations(indentation(new) + old.lstrip(" \t"), new)
             pairs.append((piece, ways))
             counts.update({option for way in ways for options in way for option in options})
     common = {option: n for option, n in counts.items() if n >= _needed(option)}
-    pieces: list[Piece] = []
-    for piece, ways in pairs:
-        cancel.check()
-        chosen = (_choose(way, common, *_texts(files, piece)) for way in ways)
-        if substitutions := next(filter(None, chosen), None):
-            pieces.append(piece._replace(substitutions=substitutions))
+    pieces = _explained(files, pairs, common, cancel)
     made = Counter(s for piece in pieces for s in piece.substitutions if _is_within_a_line(s))
     known = [substitution for substitution, _ in made.most_common(_MAX_KNOWN)]
-    in_source = (s for s in stretches if s.old_file in source and s.new_file in source)
+    in_source = (
+        stretch
+        for stretch in stretches
+        if stretch.old_file in source and stretch.new_file in source
+        if not any(Line(stretch.new_file, "new", at) in shifted for at in stretch.new)
+        if not any(Line(stretch.old_file, "old", at) in shifted for at in stretch.old)
+    )
     pieces += rewrapped(files, [*_between(in_source, pieces)], known, tokens_of, cancel)
     folds = _folds(files, sorted(pieces, key=lambda piece: (piece.new_file, piece.new.start)))
-    return folds + _folds(files, [*_whole_places(files, places, left_out)])
+    return folds + _folds(files, [*_whole_places(files, places, shifted)])
+
+
+def _explained(
+    files: Sequence[FoldedFile],
+    pairs: Sequence[tuple[Piece, list[list[Options]]]],
+    common: dict[Substitution, int],
+    cancel: CancelToken,
+) -> list[Piece]:
+    """A substitution that could serve many lines may end up with few. Those get another try."""
+    chosen: dict[Piece, tuple[Substitution, ...]] = {}
+    waiting = pairs
+    for _ in range(_ROUNDS):
+        for piece, ways in waiting:
+            cancel.check()
+            found = (_choose(way, common, *_texts(files, piece)) for way in ways)
+            chosen[piece] = next(filter(None, found), ()) or chosen.get(piece, ())
+        used = Counter(chain.from_iterable(chosen.values()))
+        rare = {s for s, n in used.items() if n < _needed(s)}
+        common = {s: n for s, n in common.items() if s not in rare}
+        waiting = [pair for pair in pairs if not rare.isdisjoint(chosen[pair[0]])]
+    return [piece._replace(substitutions=found) for piece, found in chosen.items() if found]
 
 
 def _needed(substitution: Substitution) -> int:
@@ -69,7 +107,8 @@ def _needed(substitution: Substitution) -> int:
 
 
 def _is_within_a_line(substitution: Substitution) -> bool:
-    return _needed(substitution) == MIN_LINES and "\n" not in substitution.old + substitution.new
+    old, new, *_ = substitution
+    return bool(old) and _needed(substitution) == MIN_LINES and "\n" not in old + new
 
 
 def _texts(files: Sequence[FoldedFile], piece: Piece) -> tuple[str, str]:
@@ -78,11 +117,9 @@ def _texts(files: Sequence[FoldedFile], piece: Piece) -> tuple[str, str]:
     return "".join(old), "".join(new)
 
 
-def _stretches(
-    files: Sequence[FoldedFile], places: Sequence[Piece], left_out: Collection[Line]
-) -> Iterator[Stretch]:
+def _stretches(files: Sequence[FoldedFile], places: Sequence[Piece]) -> Iterator[Stretch]:
     # A move's edits also lie in the files' own runs, and must not pair with lines outside it.
-    used = {*left_out}
+    used: set[Line] = set()
     for place in places:
         free = [n for n in place.lines() if is_unfolded(files, n) and n not in used]
         used.update(free)
@@ -135,7 +172,7 @@ def _align(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, int]]:
 def _choose(
     way: list[Options], common: dict[Substitution, int], old: str, new: str
 ) -> tuple[Substitution, ...]:
-    """The commonest substitutions that make exactly the new line, or none."""
+    """The commonest substitutions that make exactly the new line but for its depth, or none."""
     chosen: dict[Substitution, None] = {}
     for options in way:
         ranked = sorted(filter(common.__contains__, options), key=common.__getitem__, reverse=True)
@@ -143,7 +180,8 @@ def _choose(
         if not (substitution := next(fitting, None)):
             return ()
         chosen[substitution] = None
-    return tuple(chosen) if substitute(old, chosen) == new else ()
+    made = substitute(old, chosen) or ""
+    return tuple(chosen) if made.lstrip(" \t") == new.lstrip(" \t") else ()
 
 
 def _whole_places(
@@ -188,6 +226,8 @@ def _describe(substitution: Substitution) -> str:
     if substitution[:2] in (("\r", ""), ("\n", "\r\n")):
         return "CRLF → LF" if substitution.old == "\r" else "LF → CRLF"
     old, new = _shown(substitution.old), _shown(substitution.new)
+    if substitution.at_start:
+        return f"{new} put at a line's start"
     return f"{old} → {new}" if old and new else f"{old} removed" if old else f"{new} added"
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from .tokens import indentation
+
 _TOKEN = re.compile(r"\w+|[ \t]+|.", re.DOTALL)
 _WORD = re.compile(r"\w+")
 _WORD_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|.")
@@ -19,8 +21,13 @@ class Substitution(NamedTuple):
     new: str
     in_words: bool = False
     """Whether it also applies to a part of a longer name."""
+    at_start: bool = False
+    """Whether it only puts `new` before a line's first word or sign."""
 
     def places(self, text: str) -> Iterator[int]:
+        if self.at_start:
+            yield len(indentation(text))
+            return
         if not self.old:
             yield from [] if text else [0]
             return
@@ -41,7 +48,7 @@ def substitute(text: str, substitutions: Iterable[Substitution]) -> str | None:
     """Makes them all at once, in every place. None if two of them overlap."""
     parts: list[str] = []
     done = 0
-    for at, (old, new, _) in sorted((at, s) for s in substitutions for at in s.places(text)):
+    for at, (old, new, *_) in sorted((at, s) for s in substitutions for at in s.places(text)):
         if at < done:
             return None
         parts += text[done:at], new
@@ -53,6 +60,9 @@ def _splits_word(text: str, at: int) -> bool:
     return 0 < at < len(text) and bool(_WORD.fullmatch(text, at - 1, at + 1))
 
 
+_Edit = tuple[int, int, int, int]
+"""Where it starts and stops among the old tokens, and among the new."""
+
 Options = tuple[Substitution, ...]
 """Substitutions of which each would make one edit, the plainest first."""
 
@@ -62,7 +72,7 @@ def explanations(old: str, new: str) -> list[list[Options]]:
     from rapidfuzz.distance import Indel
 
     before, after = _TOKEN.findall(old), _TOKEN.findall(new)
-    edits: list[tuple[int, int, int, int]] = []
+    edits: list[_Edit] = []
     at_old = at_new = 0
     for kept in Indel.editops(before, after).as_matching_blocks():
         if kept.a > at_old or kept.b > at_new:
@@ -73,12 +83,30 @@ def explanations(old: str, new: str) -> list[list[Options]]:
         left = _context(before[max(start - _MAX_CONTEXT, 0) : start][::-1])
         right = _context(before[stop : stop + _MAX_CONTEXT])
         gone, come = "".join(before[start:stop]), "".join(after[new_start:new_stop])
-        return _options(left, gone, come, right)
+        found = _options(left, gone, come, right)
+        if not gone and "".join(before[:start]) == indentation(old):
+            return *found, Substitution("", come, at_start=True)
+        return found
 
     ways = [[options(*edit) for edit in edits]] if 0 < len(edits) <= _MAX_EDITS else []
-    if len(edits) > 1:
+    joined = _joined(edits, before, after) if len(edits) <= _MAX_EDITS else edits
+    if joined != edits:
+        ways.insert(0, [options(*edit) for edit in joined])
+    if len(joined) > 1:
         ways.append([options(edits[0][0], edits[-1][1], edits[0][2], edits[-1][3])])
     return ways
+
+
+def _joined(edits: Sequence[_Edit], before: Sequence[str], after: Sequence[str]) -> list[_Edit]:
+    """Any space matches any other, and so cuts what was typed as one edit into several."""
+    joined: list[_Edit] = []
+    for start, stop, new_start, new_stop in edits:
+        if joined and "".join(before[joined[-1][1] : start]).isspace():
+            start, _, new_start, _ = joined.pop()
+            while start < stop and new_start < new_stop and before[stop - 1] == after[new_stop - 1]:
+                stop, new_stop = stop - 1, new_stop - 1
+        joined.append((start, stop, new_start, new_stop))
+    return joined
 
 
 def _context(tokens: Sequence[str]) -> tuple[str, ...]:
@@ -89,7 +117,7 @@ def _context(tokens: Sequence[str]) -> tuple[str, ...]:
 
 def _options(left: tuple[str, ...], old: str, new: str, right: tuple[str, ...]) -> Options:
     found = [*_bare(old, new)]
-    for size in (_MAX_CONTEXT, 1):
+    for size in range(_MAX_CONTEXT, 0, -1):
         head, tail = "".join(left[:size][::-1]), "".join(right[:size])
         found += Substitution(head + old, head + new), Substitution(old + tail, new + tail)
     return tuple(dict.fromkeys(option for option in found if option.old))

@@ -213,6 +213,54 @@ def test_insertions_and_parts_of_names_are_substitutions(old, new, summary):
     assert summaries(folded) == [f"repeated: {summary}, 5 times in 1 file"]
 
 
+NAMES = ("alpha", "beta.gamma", "delta", "omega")
+
+
+def test_a_call_that_is_wrapped_alike_in_many_places_folds_whatever_its_names():
+    before = "".join(f"\t{name} = to_{name}(text)\n" for name in NAMES)
+    after = "".join(f"\tif {name}, err = to_{name}(text); err != nil {{\n" for name in NAMES)
+    assert to_read(fold({"a.go": before}, {"a.go": after})) == []
+    folded = fold({"a.go": before}, {"a.go": after.replace("!=", "==", 1)})
+    assert to_read(folded)[1:] == ["+\tif alpha, err = to_alpha(text); err == nil {"]
+
+
+def test_a_word_that_is_put_before_different_calls_folds():
+    before = "".join(f"{name}()\n" for name in NAMES)
+    folded = fold({"a.py": before}, {"a.py": textwrap.indent(before, "await ")})
+    assert summaries(folded) == ["repeated: “await ” put at a line's start, 4 times in 1 file"]
+    assert replay(folded) == {"a.py": textwrap.indent(before, "await ")}
+
+
+@pytest.mark.parametrize(
+    ("name", "around", "folds"),
+    [
+        ("a.rs", "{}", True),
+        ("a.py", "{}", False),
+        ("a.txt", "{}", False),
+        ("a.rs", '"\n{}"\n', False),
+    ],
+)
+def test_a_substitution_folds_at_a_new_depth_only_where_depth_means_nothing(name, around, folds):
+    folded = fold({name: around.format(USES)}, {name: around.format(deeper(renamed(USES)))})
+    assert len(folded.to_read) == (0 if folds else 10)
+
+
+def test_a_substitution_folds_in_a_python_block_that_moves_to_another_depth():
+    block = CHECKS + USES + PAYS
+    moved = "def f():\n" + deeper(renamed(block))
+    folded = fold({"a.py": OTHER + block, "b.py": "\n"}, {"a.py": OTHER, "b.py": "\n" + moved})
+    assert [row for row in to_read(folded) if row[0] == "+"] == [
+        "+def f():",
+        "+    check_the_a(account, amount)",
+    ]
+
+
+def test_a_copy_may_open_with_signs_alone():
+    header = "/*\n" + textwrap.indent(CHECKS, " * ") + " */\n"
+    folded = fold({}, {"A.java": header + "\nint a;\n", "B.java": header + "\nint b;\n"})
+    assert summaries(folded) == ["copied: 8 lines, A.java:1 → B.java:1"]
+
+
 def test_a_line_that_keeps_one_of_its_old_names_is_read():
     before = USES + "pair = load_user(1), load_user(2)\n"
     folded = fold({"a.py": before}, {"a.py": renamed(before[:-14]) + before[-14:]})
@@ -431,6 +479,8 @@ def random_change(chance):
                 (", ", ",\n  "),
                 (" = ", "="),
                 ("\n", "\r\n"),
+                ("    user", "  await user"),
+                (" = ", ", err = "),
             ]
             old, new = chance.choice(swaps)
             after = {n: [text.replace(old, new) for text in lines] for n, lines in after.items()}
