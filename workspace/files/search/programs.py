@@ -23,6 +23,7 @@ from ..patterns import expand_braces
 from .loosen import ignores_case, loosen
 
 BATCH = 2000
+_WORKERS = min(os.cpu_count() or 1, 8)
 _SECONDS = 300
 PLAIN_NAME = re.compile(r"[\w.@+-]+", re.ASCII)
 """It means itself in every program's globs."""
@@ -76,13 +77,12 @@ def sifted(
         kept |= _starting_with_nul((name for name, _ in batch), folder)
         return [file for file in batch if file[0] in kept]
 
-    workers = min(os.cpu_count() or 1, 8)
     running = deque[Future[list[tuple[str, T]]]]()
-    with ThreadPoolExecutor(workers, "search") as pool, cancel.calling(stop.cancel):
+    with ThreadPoolExecutor(_WORKERS, "search") as pool, cancel.calling(stop.cancel):
         try:
             while batch := list(islice(files, BATCH)):
                 running.append(pool.submit(sift, batch))
-                if len(running) > workers:
+                if len(running) > _WORKERS:
                     yield from running.popleft().result()
             while running:
                 yield from running.popleft().result()
@@ -124,9 +124,29 @@ def _find(
 
     if not (find := find_program("find")):
         return None
-    argv = [find, ".", "-type", "d", *any_of(skipped), "-prune", "-print0"]
-    argv += ["-o", *(any_of(names) if names else ["-type", "f"]), "-print0"]
-    return _paths_from(argv, folder, cancel, (0,))
+    tests = ["-type", "d", *any_of(skipped), "-prune", "-print0"]
+    tests += ["-o", *(any_of(names) if names else ["-type", "f"]), "-print0"]
+    starts = _starts(folder, skipped)
+    shares = [starts[n::_WORKERS] for n in range(min(_WORKERS, len(starts)))]
+    with ThreadPoolExecutor(_WORKERS, "find") as pool:
+        found = [
+            *pool.map(lambda own: _paths_from([find, *own, *tests], folder, cancel, (0,)), shares)
+        ]
+    return None if None in found else set[str]().union(*filter(None, found))
+
+
+def _starts(folder: Path, skipped: Collection[str]) -> list[str]:
+    """What lies two levels down, for several finds to share. One find uses only one core."""
+    starts: list[str] = []
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            is_opened = entry.is_dir(follow_symlinks=False) and entry.name not in skipped
+            inside = [f"/{name}" for name in os.listdir(entry)] if is_opened else [""]
+            starts += (f"./{entry.name}{name}" for name in inside)
+            if len(starts) > BATCH * _WORKERS:
+                return ["."]
+        return starts
+    return ["."]
 
 
 def _paths_from(
