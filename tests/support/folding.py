@@ -52,7 +52,10 @@ def replay(folded):
             new = [folded.files[piece.new_file].diff.new_lines[at] for at in piece.new]
             if fold.kind == "copied":
                 old = _original(folded, fold.origin, made, len(piece.old or piece.new))
-            lines = _apply(fold, piece, old, new)
+            if fold.kind == "imports":
+                old = [t for file in folded.files for t in file.diff.old_lines if t in new][:1]
+            first = folded.files[piece.new_file].text("new" if new else "old")[:1]
+            lines = _apply(fold, piece, old, new, "\r\n" if "\r\n" in "".join(first) else "\n")
             if fold.kind == "copied" and piece.old:
                 assert lines == [folded.text(line) for line in piece.lines()]
                 continue
@@ -76,7 +79,7 @@ def _original(folded, origin, made, size):
     return [folded.files[origin.file].diff.old_lines[at] for at in span]
 
 
-def _apply(fold, piece, old, new):
+def _apply(fold, piece, old, new, end):
     if fold.kind == "generated":
         return new
     if fold.kind == "layout":
@@ -85,7 +88,8 @@ def _apply(fold, piece, old, new):
         text = _substitute("".join(old), piece.substitutions)
         return _laid_out(text, new)
     gone, come = fold.indent
-    return [come + line.removeprefix(gone) if line.strip() else line for line in old]
+    lines = [come + line.removeprefix(gone) if line.strip() else line for line in old]
+    return lines if lines == new else [re.sub(r"\r?\n", end, line) for line in lines]
 
 
 def _laid_out(text, lines):

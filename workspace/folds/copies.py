@@ -11,8 +11,9 @@ from typing import NamedTuple
 from ..cancel import CancelToken
 from ..wording import count
 from .layout import TokensOf
-from .moves import describe_shift, indent_shift, is_shifted, says_something
+from .moves import says_something
 from .result import SIDES, Fold, FoldedFile, Line, Piece, Side, take
+from .shifts import describe_shift, indent_shift, is_shifted
 from .tokens import indentation_is_free
 
 MIN_LINES = 4
@@ -169,19 +170,17 @@ def _windows(
 
 
 def _splits_paragraph(file: FoldedFile, at: int) -> bool:
-    """Whether a cut above this new line would part two lines to read that are not blank."""
-    return all(n in file.unfolded["new"] and file.diff.new_lines[n].strip() for n in (at - 1, at))
+    """Whether a cut above this new line parts two lines to read. A comment's end is a break."""
+    text = file.diff.new_lines
+    is_filled = all(n in file.unfolded["new"] and text[n].strip() for n in (at - 1, at))
+    return is_filled and text[at - 1].strip() != "*/"
 
 
 def _fold(files: Sequence[FoldedFile], copies: Sequence[_Copy]) -> Fold:
     def place(line: Line) -> str:
         return f"{files[line.file].name(line.side)}:{line.at + 1}"
 
-    pieces: list[Piece] = []
-    for _, (file, side, at), size, _ in copies:
-        spans = range(at, at + size), range(0)
-        old, new = spans if side == "old" else spans[::-1]
-        pieces.append(Piece(file, old, file, new))
+    pieces = [Piece.of(copy.start, copy.size) for copy in copies]
     origin, first, size, indent = copies[0]
     lines = take(files, pieces)
     where = place(first) + f" and {count(len(copies) - 1, 'more place')}" * (len(copies) > 1)
@@ -189,7 +188,8 @@ def _fold(files: Sequence[FoldedFile], copies: Sequence[_Copy]) -> Fold:
         file, span = files[origin.file], slice(origin.at, origin.at + size)
         is_still_there = file.text(origin.side)[span] == file.text("new")[span]
         source = place(origin) if is_still_there else f"old {place(origin)}"
-        summary = f"{count(len(lines), 'line')}, {source} → {where}{describe_shift(indent)}"
+        summary = f"{count(len(lines), 'line')}, {source} → {where}"
+        summary += describe_shift(files, origin, first, indent)
     else:
         summary = f"{count(len(lines), 'line')} removed at {where}, the same as at {place(origin)}"
     return Fold("copied", summary, lines, (*pieces,), (first,), indent, origin=origin)

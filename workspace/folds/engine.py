@@ -13,6 +13,7 @@ from ..diff import FileDiff, diff_change
 from ..wording import count
 from .copies import fold_copies
 from .findings import diff_findings
+from .imports import fold_imports
 from .layout import blank_lines, layout_fold, same_tokens
 from .missed import missed_renames
 from .moves import fold_moves
@@ -59,16 +60,17 @@ def fold_diffs(
     spaced = [*take(files, spacing)]
     moves = fold_moves(files, tokens_of, cancel)
     edits = [edit for move in moves for edit in move.edits]
-    places = [*edits, *_cut_at(spacing, _runs(files))]
     shifted = _edits_at_new_depth(files, moves)
+    places = [*edits, *_cut_at(spacing, _runs(files))]
     repeats = fold_repeats(files, places, shifted, dict(source), tokens_of, cancel)
     left_out = {fold.pieces[0].new_file for fold in generated}
     whole = [n for n, f in enumerate(files) if n not in left_out and f.diff.name not in partial]
     copies = fold_copies(files, whole, moves, tokens_of, cancel)
+    imports = fold_imports(files, whole, tokens_of, cancel)
     blanks = [piece for index, file in source for piece in blank_lines(file, index, tokens_of)]
     spaced += take(files, blanks)
     layout = [layout_fold(files, spacing + blanks, spaced)] if spaced else []
-    folds = (*_renamed(files), *moves, *copies, *repeats, *layout, *generated)
+    folds = (*_renamed(files), *moves, *copies, *repeats, *imports, *layout, *generated)
     findings = (*diff_findings(diffs, cancel), *missed_renames(files, repeats, search, cancel))
     to_read = (line for run in _runs(files) for line in run.lines() if is_unfolded(files, line))
     return Folded(tuple(files), folds, findings, tuple(to_read))

@@ -147,9 +147,7 @@ def blank_lines(file: FoldedFile, index: int, tokens_of: TokensOf) -> Iterator[P
             if any(text[at].strip() for at in lines):
                 continue
             if not any(tokens_of(index, side).by_line[at] for at in lines):
-                span, nothing = range(lines[0], lines[-1] + 1), range(0)
-                old, new = (span, nothing) if side == "old" else (nothing, span)
-                yield Piece(index, old, index, new)
+                yield Piece.of(Line(index, side, lines[0]), len(lines))
 
 
 def layout_fold(files: Sequence[FoldedFile], pieces: list[Piece], lines: list[Line]) -> Fold:

@@ -10,9 +10,10 @@ from itertools import groupby, pairwise
 
 from ..cancel import CancelToken
 from ..wording import count
-from .layout import TokensOf, any_in_string
+from .layout import TokensOf
 from .result import SIDES, Fold, FoldedFile, Line, Piece, Side, take
-from .tokens import indentation, indentation_is_free
+from .shifts import describe_shift, indent_shift, is_shifted
+from .tokens import indentation_is_free
 
 MIN_LINES = 3
 """That say something. A shorter move is as quick to read as its fold, and is often a swap."""
@@ -92,9 +93,8 @@ class _Block:
         return old in self._source.unfolded["old"] and new in self._target.unfolded["new"]
 
     def _matches(self, old: int, new: int) -> bool:
-        lines = Line(self.old_file, "old", old), Line(self.new_file, "new", new)
         return self._is_free(old, new) and is_shifted(
-            self._files, self._tokens_of, *lines, self._indent
+            self._files, self._tokens_of, *self._lines(old, new), self._indent
         )
 
     def _grow(self, pair: _Pair, step: int) -> Iterator[_Pair]:
@@ -190,7 +190,7 @@ class _Block:
             edits.insert(0, self._piece(*(range(at, at + 1) for at in first)))
         source = f"{self._source.old_name}:{first[0] + 1}"
         summary = f"{count(len(pairs), 'line')}, {source} → {self._target.diff.name}:{first[1] + 1}"
-        summary += describe_shift(self._indent)
+        summary += describe_shift(self._files, *self._lines(*first), self._indent)
         example = () if self._changes_depth else (Line(self.new_file, "new", first[1]),)
         lines = take(self._files, pieces)
         return Fold("moved", summary, lines, (*pieces,), example, self._indent, (*edits,))
@@ -201,7 +201,7 @@ class _Block:
 
         old, new = last = self.pairs[0 if step < 0 else -1]
         while self._is_free(old + step, new + step):
-            lines = Line(self.old_file, "old", old + step), Line(self.new_file, "new", new + step)
+            lines = self._lines(old + step, new + step)
             before, after = self._old[old + step][:_MAX_LINE], self._new[new + step][:_MAX_LINE]
             if (
                 claimed.intersection(lines)
@@ -216,40 +216,11 @@ class _Block:
         )
         return [self._piece(*spans)] if old != last[0] else []
 
+    def _lines(self, old: int, new: int) -> tuple[Line, Line]:
+        return Line(self.old_file, "old", old), Line(self.new_file, "new", new)
+
     def _piece(self, old: range, new: range) -> Piece:
         return Piece(self.old_file, old, self.new_file, new)
-
-
-def is_shifted(
-    files: Sequence[FoldedFile],
-    tokens_of: TokensOf,
-    one: Line,
-    other: Line,
-    indent: tuple[str, str],
-) -> bool:
-    """Whether `other` is `one` at the new depth. In a string, depth is content."""
-    old, new = (files[line.file].text(line.side)[line.at] for line in (one, other))
-    if not (any(indent) and old.strip()):
-        return old == new
-    gone, come = indent
-    is_alike = old.startswith(gone) and come + old[len(gone) :] == new
-    return is_alike and not any_in_string(tokens_of, (one, other))
-
-
-def indent_shift(old: str, new: str) -> tuple[str, str]:
-    """What to take from the start of one line, and what to put there, for the other's depth."""
-    gone, come = indentation(old), indentation(new)
-    while gone and come and gone[-1] == come[-1]:
-        gone, come = gone[:-1], come[:-1]
-    return gone, come
-
-
-def describe_shift(indent: tuple[str, str]) -> str:
-    """For the end of a summary."""
-    if not any(indent):
-        return ""
-    gone, come = (len(each.expandtabs(4)) for each in indent)
-    return ", indented less" if come < gone else ", indented more"
 
 
 def _line_above(lines: Sequence[str], at: int) -> str:

@@ -9,9 +9,9 @@ from itertools import chain, pairwise
 from ..cancel import CancelToken
 from ..wording import clipped, count
 from .layout import TokensOf, any_in_string
-from .moves import indent_shift
 from .result import SIDES, Fold, FoldedFile, Line, Piece, is_unfolded, take
 from .rewrapped import Stretch, rewrapped
+from .shifts import Shift, indent_shift
 from .substitution import Options, Substitution, explanations, substitute
 from .tokens import indentation, indentation_is_free
 
@@ -31,7 +31,7 @@ _LETTER = re.compile(r"[^\W\d_]")
 def fold_repeats(
     files: Sequence[FoldedFile],
     places: Sequence[Piece],
-    shifted: Mapping[Line, tuple[str, str]],
+    shifted: Mapping[Line, Shift],
     source: Container[int],
     tokens_of: TokensOf,
     cancel: CancelToken,
@@ -65,7 +65,7 @@ def fold_repeats(
             pairs.append((piece, ways))
             counts.update({option for way in ways for options in way for option in options})
     common = {option: n for option, n in counts.items() if n >= _needed(option)}
-    pieces = _explained(files, pairs, common, cancel)
+    pieces = [*_unrivalled(files, _explained(files, pairs, common, cancel))]
     made = Counter(s for piece in pieces for s in piece.substitutions if _is_within_a_line(s))
     known = [substitution for substitution, _ in made.most_common(_MAX_KNOWN)]
     in_source = (
@@ -99,6 +99,21 @@ def _explained(
         common = {s: n for s, n in common.items() if s not in rare}
         waiting = [pair for pair in pairs if not rare.isdisjoint(chosen[pair[0]])]
     return [piece._replace(substitutions=found) for piece, found in chosen.items() if found]
+
+
+def _unrivalled(files: Sequence[FoldedFile], pieces: Sequence[Piece]) -> Iterator[Piece]:
+    """Not `f(a, x)` where other lines got `f(x, a)`, however many calls did get `x` at the end."""
+    used = Counter(s for piece in pieces for s in piece.substitutions)
+    alike: dict[object, list[Substitution]] = defaultdict(list)
+    rivals = {s: alike[s.net] for s in used}
+    for substitution, _ in used.most_common():
+        if _LETTER.search(substitution.old) and "," in chain(*substitution.net):
+            rivals[substitution].append(substitution)
+    for piece in pieces:
+        old, own = _texts(files, piece)[0], piece.substitutions
+        others = ((s, rival) for s in own for rival in rivals[s][:_MAX_KNOWN] if rival not in own)
+        if all(substitute(old, [rival]) in (old, substitute(old, [s])) for s, rival in others):
+            yield piece
 
 
 def _needed(substitution: Substitution) -> int:

@@ -38,6 +38,13 @@ class Piece(NamedTuple):
     new: range
     substitutions: tuple[Substitution, ...] = ()
 
+    @classmethod
+    def of(cls, first: Line, size: int = 1) -> "Piece":
+        """Lines that only go, or only come."""
+        spans = range(first.at, first.at + size), range(0)
+        old, new = spans if first.side == "old" else spans[::-1]
+        return cls(first.file, old, first.file, new)
+
     def lines(self) -> Iterator[Line]:
         old = zip(repeat(self.old_file), repeat("old"), self.old)
         new = zip(repeat(self.new_file), repeat("new"), self.new)
@@ -46,7 +53,7 @@ class Piece(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Fold:
-    kind: Literal["renamed", "moved", "copied", "layout", "repeated", "generated"]
+    kind: Literal["renamed", "moved", "copied", "layout", "repeated", "imports", "generated"]
     """"generated" goes by the file's name, and so proves nothing."""
     summary: str
     lines: tuple[Line, ...]

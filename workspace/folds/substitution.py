@@ -1,6 +1,7 @@
 """One text put for another wherever it stands in a line, and the ones that could explain a line."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -38,6 +39,12 @@ class Substitution(NamedTuple):
             if fits:
                 yield at
             at = text.find(self.old, end if fits else at + 1)
+
+    @property
+    def net(self) -> tuple[tuple[str, ...], ...]:
+        """The tokens that it takes out and those that it puts in, wherever they stand."""
+        old, new = (Counter(filter(str.strip, _TOKEN.findall(text))) for text in self[:2])
+        return tuple(tuple(sorted(more.elements())) for more in (old - new, new - old))
 
     @property
     def is_rename(self) -> bool:

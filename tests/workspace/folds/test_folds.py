@@ -257,8 +257,93 @@ def test_a_substitution_folds_in_a_python_block_that_moves_to_another_depth():
 
 def test_a_copy_may_open_with_signs_alone():
     header = "/*\n" + textwrap.indent(CHECKS, " * ") + " */\n"
-    folded = fold({}, {"A.java": header + "\nint a;\n", "B.java": header + "\nint b;\n"})
-    assert summaries(folded) == ["copied: 8 lines, A.java:1 → B.java:1"]
+    folded = fold({}, {"A.java": header + "int a;\n", "B.java": header + "int b;\n"})
+    assert summaries(folded) == ["copied: 7 lines, A.java:1 → B.java:1"]
+
+
+def test_an_argument_that_is_added_in_another_place_than_usual_is_read():
+    others = "".join(f"call_{n}(a)\n" for n in range(12))
+    before = others + "".join(f"save(b{n})\n" for n in range(4))
+    after = others.replace(")", ", _)") + "".join(f"save(_, b{n})\n" for n in range(3))
+    folded = fold({"a.py": before}, {"a.py": after + "save(b3, _)\n"})
+    assert to_read(folded) == ["-save(b3)", "+save(b3, _)"]
+
+
+def test_a_block_that_moves_to_a_file_with_other_line_ends_folds_but_for_its_strings():
+    block = CHECKS + 'text = """\n"""\n' + PAYS
+    before = {"a.py": (OTHER + block).replace("\n", "\r\n")}
+    after = {"a.py": OTHER.replace("\n", "\r\n"), "b.py": block}
+    folded = fold(before, after)
+    assert summaries(folded) == ["moved: 11 lines, a.py:13 → b.py:1, CRLF → LF"]
+    assert to_read(folded) == ['-text = """\r', '+text = """']
+    assert replay(folded) == after
+
+
+IMPORTS = {
+    "py": ("from pkg import {}\n", "{}.run()\n"),
+    "ts": ("import {{ {0} }} from 'pkg/{0}';\n", "{}.run();\n"),
+    "java": ("import pkg.{};\n", "{}.run();\n"),
+    "rs": ("use pkg::{};\n", "{}::run();\n"),
+    "go": ('import "pkg/{}"\n', "{}.Run()\n"),
+}
+
+
+def moved_with_imports(suffix, change=lambda text: text):
+    """The uses of two names go to a new file. One of them is also used where they came from."""
+    head, use = ({n: form.format(n) for n in ("aa", "bb", "cc")} for form in IMPORTS[suffix])
+    block, rest = CHECKS + use["aa"] + use["bb"], OTHER + use["bb"] + use["cc"]
+    before = {f"old/a.{suffix}": "".join(head.values()) + "\n" + rest + block}
+    return before, {
+        f"old/a.{suffix}": head["bb"] + head["cc"] + "\n" + rest,
+        f"new/b.{suffix}": change(head["aa"] + head["bb"] + "\n" + block),
+    }
+
+
+@pytest.mark.parametrize("suffix", IMPORTS)
+def test_imports_that_follow_moved_code_fold(suffix):
+    before, after = moved_with_imports(suffix)
+    folded = fold(before, after)
+    assert "imports: 3 imports that came or went with their uses, in 2 files" in summaries(folded)
+    assert (to_read(folded), replay(folded)) == ([], after)
+
+
+@pytest.mark.parametrize("suffix", IMPORTS)
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: text.replace("pkg", "elsewhere", 1),
+        lambda text: re.sub(r"\A(.*\n)(.*\n)", r"\2\1", text),
+        lambda text: re.sub(r"(?m)^aa.*\n", "", text),
+    ],
+    ids=["from another place", "in another order", "unused"],
+)
+def test_an_import_that_does_more_than_follow_its_uses_is_read(suffix, change):
+    read = to_read(fold(*moved_with_imports(suffix, change)))
+    assert any(re.match(r"\+(from|import|use) .*aa", row) for row in read)
+
+
+def test_a_relative_import_is_read_in_another_folder():
+    before, after = (
+        {name: text.replace("pkg", ".pkg") for name, text in side.items()}
+        for side in moved_with_imports("py")
+    )
+    assert "+from .pkg import aa" in to_read(fold(before, after))
+    after["old/b.py"] = after.pop("new/b.py")
+    assert to_read(fold(before, after)) == []
+
+
+def test_a_removed_import_is_read_if_its_name_is_still_there_or_never_was():
+    names = ["aa", "bb", "cc", "in_a_string", "never_used"]
+    head = "".join(f"import {name}\n" for name in names)
+    stays = OTHER + 'f"{in_a_string.x}"\n'
+    folded = fold({"a.py": head + stays + "aa(bb, cc, in_a_string)\n"}, {"a.py": stays})
+    assert to_read(folded)[:-1] == ["-import in_a_string", "-import never_used"]
+
+
+def test_an_import_is_read_if_the_changed_files_have_its_name_from_two_places():
+    before, after = moved_with_imports("py")
+    before["c.py"], after["c.py"] = ("from other import aa\n" + text for text in ("", "aa()\n"))
+    assert "+from pkg import aa" in to_read(fold(before, after))
 
 
 def test_a_line_that_keeps_one_of_its_old_names_is_read():
