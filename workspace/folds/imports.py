@@ -8,6 +8,7 @@ So an import from a new place is always read, and so is one that is there for it
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from ..cancel import CancelToken
@@ -44,13 +45,13 @@ def fold_imports(
     files: Sequence[FoldedFile], whole: Sequence[int], tokens_of: TokensOf, cancel: CancelToken
 ) -> list[Fold]:
     """`whole` has the files whose text is all known, and is not generated."""
-    sides = [(index, files[index], side) for index in whole for side in SIDES]
-    if not any(_imports(file, side, file.unfolded[side]) for _, file, side in sides):
+    sides = [*product(whole, SIDES)]
+    if not any(_imports(files[n], side, files[n].unfolded[side]) for n, side in sides):
         return []
     found: dict[tuple[int, Side], dict[int, _Import]] = {}
-    for index, file, side in sides:
+    for index, side in sides:
         cancel.check()
-        found[index, side] = _imports(file, side, range(len(file.text(side))))
+        found[index, side] = _imports(files[index], side, range(len(files[index].text(side))))
     known = [each for index in whole for each in found[index, "old"].values()]
     meanings = {each.meaning for each in known}
     sources: dict[str, set[str]] = defaultdict(set)
@@ -91,7 +92,7 @@ def _imports(file: FoldedFile, side: Side, lines: Iterable[int]) -> dict[int, _I
         found = form.fullmatch(text)
         if found and (names := _NAME.findall(found["names"])):
             source = found["source"] or ""
-            meaning = text, place if _RELATIVE.match(source) else ""
+            meaning = texts[at], place if _RELATIVE.match(source) else ""
             imports[at] = _Import(names, source, (text.startswith("from"), source, text), meaning)
     return imports
 
