@@ -25,10 +25,16 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def session(tree: Path, store: Path) -> Callable[[], tuple[float, float]]:
-    """Each call checkpoints one command, and gives the seconds before it and after it."""
+def session(tree: Path, store: Path, thinking: float = 0) -> Callable[[], tuple[float, float]]:
+    """Each call checkpoints one command, and gives the seconds before it and after it.
+
+    A turn starts its first scan at once, and the model takes `thinking` seconds to ask.
+    """
     guard = PathGuard(tree, block_paths=DEFAULT_BLOCKED)
     checkpoints = Checkpoints(tree, BlobStore(store / "blobs"), store / "scans", guard)
+    if thinking:
+        checkpoints.look_ahead()
+        time.sleep(thinking)
 
     def command() -> tuple[float, float]:
         start = time.perf_counter()
@@ -55,16 +61,21 @@ def main() -> None:
         command = ["git", "--no-optional-locks", "status", "--porcelain"]
         subprocess.run(command, cwd=options.tree, check=True, capture_output=True)
 
-    def first_wait() -> float:
+    def first_wait(thinking: float) -> float:
         with tempfile.TemporaryDirectory(dir=options.tree.parent) as folder:
-            return session(options.tree, Path(folder))()[0]
+            return session(options.tree, Path(folder), thinking)()[0]
 
-    firsts = [(seconds(status), first_wait()) for _ in range(3)]
+    rows = {
+        f"The wait before the first command, asked for after {thinking} s": [
+            (seconds(status), first_wait(thinking)) for _ in range(3)
+        ]
+        for thinking in (0, 3)
+    }
     with tempfile.TemporaryDirectory(dir=options.tree.parent) as folder:
         command = session(options.tree, Path(folder))
         command()
-        later = [(seconds(status), sum(command())) for _ in range(options.rounds)]
-    for label, rounds in ("The wait before the first command", firsts), ("Each later one", later):
+        rows["Each later one"] = [(seconds(status), sum(command())) for _ in range(options.rounds)]
+    for label, rounds in rows.items():
         git, ours = (statistics.median(column) for column in zip(*rounds, strict=True))
         print(f"{label}: {ours:.3f} s, {ours / git:.1f} times git status ({git:.3f} s)")
 

@@ -6,9 +6,9 @@ import subprocess
 import tempfile
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Callable, Generator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -27,29 +27,41 @@ from .scope import Scope, Uncopied
 LARGE = 10_000
 """With fewer entries than this, starting processes saves nothing."""
 _BATCH = 500
+_FINDS = min(os.cpu_count() or 1, 8)
 
 
-def unchanged_folders(last: Manifest) -> set[str]:
-    """Those in which nothing has changed since `last`. Any doubt leaves a folder out."""
-    if not last.since or sum(len(listing.names) for listing in last.listings.values()) < LARGE:
-        return set()
-    folders = list(last.listings)
-    batches = [folders[start : start + _BATCH] for start in range(0, len(folders), _BATCH)]
-    try:
-        with tempfile.NamedTemporaryFile() as marker, ThreadPoolExecutor(4) as pool:
-            os.utime(marker.name, ns=(last.since, last.since))
-            return set[str]().union(*pool.map(partial(_unchanged_among, marker.name), batches))
-    except OSError:
-        return set()
+@contextmanager
+def _unchanged_folders(last: Manifest) -> Generator[Callable[[str], bool]]:
+    """Tells whether nothing in a folder has changed since `last`. Any doubt counts as a change.
+
+    The finds go in the order of the last walk, and so run ahead of this one.
+    """
+    asked: dict[str, Future[set[str]]] = {}
+    is_large = last.since and sum(len(each.names) for each in last.listings.values()) >= LARGE
+    folders = list(last.listings) if is_large else []
+    with ExitStack() as stack:
+        with suppress(OSError):
+            if folders:
+                marker = stack.enter_context(tempfile.NamedTemporaryFile()).name
+                os.utime(marker, ns=(last.since, last.since))
+                pool = ThreadPoolExecutor(_FINDS)
+                stack.callback(pool.shutdown, cancel_futures=True)
+                for start in range(0, len(folders), _BATCH):
+                    batch = folders[start : start + _BATCH]
+                    asked |= dict.fromkeys(batch, pool.submit(_unchanged_among, marker, batch))
+        yield lambda folder: folder in asked and folder in asked[folder].result()
 
 
 def _unchanged_among(marker: str, folders: list[str]) -> set[str]:
     find = find_program("find") or "/usr/bin/find"
     command = [find, *folders, "-maxdepth", "1", "-cnewer", marker, "-print0"]
-    # Its own session, so that an interrupt meant for the command does not reach it.
-    run = subprocess.run(
-        command, stdin=subprocess.DEVNULL, capture_output=True, start_new_session=True
-    )
+    try:
+        # Its own session, so that an interrupt meant for the command does not reach it.
+        run = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, start_new_session=True
+        )
+    except OSError:
+        return set()
     if run.returncode:
         return set()
     changed = {os.path.normpath(path) for path in os.fsdecode(run.stdout).split("\0")}
@@ -104,7 +116,6 @@ class Scan:
         self._entries = scope.budget.entries
         self._glimpses = _ALL_GLIMPSES
         self._refreshed: set[str] = set()
-        self._unchanged: set[str] = set()
         self._newest = last.since
         self._clear: set[str] = set()
         self._indexed: Indexed = {}
@@ -131,26 +142,26 @@ class Scan:
 
     def _walk(self) -> Manifest:
         started = time.time_ns()
-        self._unchanged = unchanged_folders(self._last)
         project = self._scope.project
         top, root = os.path.join(project, ""), root_of(project)
         rules = inherited_rules(root, project) if root else Rules()
         queue = deque([_Place(top, rules, top if root else None)])
-        while queue:
-            place = queue.popleft()
-            self._check()
-            try:
-                queue += self._visit(place)
-            except OSError:
-                self._new.unlisted[place.folder] = Gap.UNREADABLE
+        with _unchanged_folders(self._last) as is_unchanged:
+            while queue:
+                place = queue.popleft()
+                self._check()
+                try:
+                    queue += self._visit(place, is_unchanged=is_unchanged(place.folder))
+                except OSError:
+                    self._new.unlisted[place.folder] = Gap.UNREADABLE
         # A file server's clock may be behind this one, so go by the times seen on the disk too.
         since = min(started - _blur(self._newest), self._newest - _AT_ONCE)
         return replace(self._new, since=max(since, self._last.since))
 
-    def _visit(self, place: _Place) -> list[_Place]:
+    def _visit(self, place: _Place, *, is_unchanged: bool) -> list[_Place]:
         folder = place.folder
         last = self._last.listings.get(folder, EMPTY)
-        if folder in self._unchanged and not place.moved and len(last.names) <= self._entries:
+        if is_unchanged and not place.moved and len(last.names) <= self._entries:
             entered = self._entered(place, last.names)
             if not self._stale(last, entered):
                 self._entries -= len(last.names)
