@@ -32,7 +32,7 @@ def _verify(invocation: Invocation) -> None:
                 subject_of(sources, source, [*source.diffs(cancel)]),
                 dict[str, frozenset[int]](),
             )
-        ran = [command.line for command in draft.record.commands] if draft else []
+        ran = draft.record.commands_in(invocation.runtime.project) if draft else []
         verification = stack.enter_context(Verification(verifier, ran))
         verification.show(subject, left_out)
         commands = ", ".join(check.command for check in verification.now.checks)

@@ -47,7 +47,7 @@ class DraftProof:
         self._approval, self._choices, self._packages = approval, choices, packages
         self._blobs = draft.workspace.blobs
         self._verifier = verifier = approval.approvals.verifier
-        ran = (command.line for command in draft.record.commands)
+        ran = draft.record.commands_in(draft.workspace.project)
         self._verification = verifier and Verification(verifier, ran)
         self._starts_unasked = approval.approvals.policy.mode == "draft"
         self._found: tuple[Finding, ...] = ()

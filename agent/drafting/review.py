@@ -200,8 +200,7 @@ class DraftReview:
 
     def _with_commands(self, template: Request) -> Request:
         record, workspace = self.draft.record, self.draft.workspace
-        shorten = partial(without_cd, project=str(self.real.project))
-        lines = [f"{_mark(ran)} {ran.ending}: {shorten(ran.line)}" for ran in record.commands]
+        lines = [_listed(ran, str(self.real.project)) for ran in record.commands]
         real = in_words(workspace.grants) if record.commands and workspace.confines else ""
         running = _STILL_RUNS * bool(self._jobs())
         warnings = (*template.warnings, *filter(None, [running, real]))
@@ -328,15 +327,17 @@ class DraftReview:
     def _copied_into(self, applied: Changeset) -> tuple[tuple[str, str], ...]:
         """So that undo spares the copy of an ignored file, should the file itself go."""
         project = self.real.project
-        commands = (Command(ran.line, project) for ran in self.draft.record.commands)
+        commands = self.draft.record.commands_in(project)
         read = (path for command in commands for path in targets_of(command, str(project)).read)
         with suppress(SaysoError, OSError):  # The files are written, and must be logged.
             return self.real.checkpoints.copied_into(applied, read)
         return ()
 
 
-def _mark(ran: "CommandRecord") -> str:
-    return "●" if ran.is_running else "✓" if ran.passed else "✗"
+def _listed(ran: "CommandRecord", project: str) -> str:
+    mark = "●" if ran.is_running else "✓" if ran.passed else "✗"
+    line = without_cd(ran.line, project) if ran.folder == "." else f"(in {ran.folder}) {ran.line}"
+    return f"{mark} {ran.ending}: {line}"
 
 
 def draft_request(draft: "Draft", *, in_turn: bool, asker: str = "") -> Request:

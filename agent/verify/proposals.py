@@ -13,6 +13,7 @@ from typing import Any
 from ...workspace.errors import SaysoError
 from ...workspace.files.textfile import decode
 from ...workspace.files.tree import Tree
+from ...workspace.processes.command import Command
 from ...workspace.shellparse import parse
 
 _RUNS_TESTS = re.compile(
@@ -24,8 +25,8 @@ _RUNS_TESTS = re.compile(
 _LOCKS = {"pnpm-lock.yaml": "pnpm test", "yarn.lock": "yarn test", "bun.lock": "bun run test"}
 
 
-def propose(project: Path, ran: Iterable[str] = ()) -> tuple[str, ...]:
-    """`ran` is the model's command lines. The project comes first: the model may pick its tests."""
+def propose(project: Path, ran: Iterable[Command] = ()) -> tuple[str, ...]:
+    """`ran` is the model's commands. The project comes first: the model may pick its tests."""
     return (*_of_project(project),) or tuple(_test_calls(ran, project))[-1:]
 
 
@@ -63,14 +64,18 @@ def _of_node(project: Path) -> str:
     return next((run for lock, run in _LOCKS.items() if (project / lock).exists()), "npm test")
 
 
-def _test_calls(lines: Iterable[str], project: Path) -> Iterator[str]:
+def _test_calls(commands: Iterable[Command], project: Path) -> Iterator[str]:
     """Each call by itself, so that no `| tail` or `|| true` comes along."""
-    for line in lines:
-        for call in parse(line, project).calls:
+    for command in commands:
+        for call in parse(command.line, command.folder).calls:
             words = shlex.join(word.value for word in call.words)
             plain = call.known and not (call.wrapper or call.assignments)
-            if plain and [*call.folders] == [str(project)] and _RUNS_TESTS.match(words):
-                yield words
+            folder, *others = call.folders or [None]
+            is_inside = folder and not others and Path(folder).is_relative_to(project)
+            if plain and is_inside and _RUNS_TESTS.match(words):
+                name = os.path.relpath(str(folder), project)
+                name = f"./{name}" if name.startswith("-") else name
+                yield words if name == "." else f"cd {shlex.quote(name)} && {words}"
 
 
 def _text(path: Path) -> str:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Self
 
 from ...workspace.cancel import Cancelled, CancelToken
 from ...workspace.errors import SaysoError, explain
+from ...workspace.processes.command import Command
 from ..review.requests import Request
 from .evidence import Check, Evidence, LeftOut
 from .proposals import propose
@@ -47,8 +48,8 @@ class Verification:
     What is shown is always looked up by the present bytes, so no result can outlive them.
     """
 
-    def __init__(self, verifier: Verifier, ran: Iterable[str] = ()) -> None:
-        """`ran` is the model's command lines, from which a command may be proposed."""
+    def __init__(self, verifier: Verifier, ran: Iterable[Command] = ()) -> None:
+        """`ran` is the model's commands, from which one may be proposed."""
         self.may_stray = False
         """The user has been warned that nothing confines the commands."""
         self.confirms = True

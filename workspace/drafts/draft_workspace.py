@@ -12,6 +12,7 @@ from ..apply import Applier
 from ..cancel import Cancelled, CancelToken
 from ..changeset import Changeset, Entry
 from ..checkpoints import Watch
+from ..diff import display_name
 from ..errors import SaysoError
 from ..files.staging import Files
 from ..network.hosts import HostGate
@@ -62,16 +63,16 @@ class Journal:
     ) -> None:
         with self.lock:
             commands = list(self.record.commands)
-            commands[number] = CommandRecord(commands[number].line, ending, status, failed)
+            commands[number] = replace(commands[number], ending=ending, status=status, failed=failed)
             self.store(replace(self.record, commands=tuple(commands)))
 
     @contextmanager
-    def running(self, line: str) -> Generator[RunningCommand]:
+    def running(self, command: CommandRecord) -> Generator[RunningCommand]:
         with self.lock:
             self._layer.tree.check_open()
             self.expect_changes()
             run = RunningCommand(len(self.record.commands))
-            self.store(replace(self.record, commands=(*self.record.commands, CommandRecord(line))))
+            self.store(replace(self.record, commands=(*self.record.commands, command)))
             self._runs.append(run)
             if self._ending:
                 run.cancel.cancel()
@@ -219,7 +220,8 @@ class DraftWorkspace(Workspace):
         check_line(command.line)
         grants |= self.grants
         journal = self._journal
-        with journal.running(command.line) as run, cancel.calling(run.cancel.cancel):
+        record = CommandRecord(command.line, folder=display_name(command.folder, self.project))
+        with journal.running(record) as run, cancel.calling(run.cancel.cancel):
             launcher = self._layer.launcher(grants, run.is_going)
             try:
                 if self.confines:
@@ -250,7 +252,7 @@ class DraftWorkspace(Workspace):
         """Like `run`, for a program whose caller needs its pipes. `attend` starts what it is
         given, and returns the exit status once all of that has gone."""
         watch: Watch | None = None
-        with self._journal.running(name) as run, cancel.calling(run.cancel.cancel):
+        with self._journal.running(CommandRecord(name)) as run, cancel.calling(run.cancel.cancel):
             try:
                 launch = self._layer.launcher(grants | self.grants, run.is_going)(*program)
                 unseen = nullcontext() if self.confines else self.checkpoints.watching(cancel)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ..errors import SaysoError
+from ..processes.command import Command
 from ..records import from_plain
 from .backend import Kind
 
@@ -25,6 +26,8 @@ class CommandRecord:
     status: int | None = None
     failed: bool | None = None
     """Its true status, where more is known than `status` says."""
+    folder: str = "."
+    """Where it started: relative inside the project, absolute outside it."""
 
     @property
     def passed(self) -> bool:
@@ -50,6 +53,9 @@ class Record:
     """The guard's limits when it was made. They hold for whoever reviews it."""
     left_out: tuple[tuple[str, tuple[str, ...]], ...] = ()
     """By path, digests of the hunks that the user has switched off in a review."""
+
+    def commands_in(self, project: Path) -> list[Command]:
+        return [Command(ran.line, project / ran.folder) for ran in self.commands]
 
 
 def load(kind: type[T], file: Path) -> T:

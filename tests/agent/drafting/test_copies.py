@@ -25,3 +25,15 @@ def test_undo_spares_the_copy_only_once_the_file_has_gone(project, server, is_go
     assert removed == (["b.py"] if is_gone else ["b.py", "env.txt"])
     reasons = [conflict.reason for conflict in plan.conflicts]
     assert reasons == ["it may be the last copy of what .env held"] * is_gone
+
+
+def test_a_copy_is_traced_from_the_folder_in_which_it_was_made(project, server):
+    (project / ".gitignore").write_text(".env\n")
+    (project / "api").mkdir()
+    (project / "api/.env").write_text("NAME=mine\n")
+    server.script(reply(call("exec", command="cp .env env.txt", workingDir="api")), "Ok.")
+    with closing(User(project, server, "draft")) as user:
+        user.turn(APPROVE)
+        (project / "api/.env").unlink()
+        plan = plan_undo(user.runtime.session.events, project, user.runtime.workspace.blobs)
+    assert not plan.changeset and "last copy" in plan.conflicts[0].reason

@@ -112,6 +112,24 @@ def test_proposed_commands_wait_for_one_key_and_are_then_the_projects(
     assert [said(each) for each in seen] == [["passed on exactly this (failed before)"]] * 2
 
 
+def test_tests_that_the_model_ran_in_a_subfolder_are_listed_proposed_and_run_there(
+    calc, configure, project, server
+):
+    def look(request):
+        assert request.details == ("✓ exit 0: (in my api) make test",)
+        return looking(seen, start=True)(request)
+
+    configure("")
+    (project / "my api").mkdir()
+    (project / "my api/Makefile").write_text("test:\n\tgrep -q ' / ' ../calc.py\n")
+    tests, seen = call("exec", command="make test", workingDir="my api"), []
+    server.script(reply(*READ, FIX_HALF), reply(tests), "Done.")
+    with closing(User(project, server, "draft")) as user:
+        user.turn(look)
+    assert GrantStore(project).read().verify == ("cd 'my api' && make test",)
+    assert said(seen[0]) == ["passed on exactly this (failed before)"]
+
+
 @pytest.mark.parametrize("start", [False, True])
 def test_outside_draft_mode_nothing_runs_without_the_key(calc, project, server, start):
     server.script(reply(*READ), reply(BREAK_ADD), "Done.")

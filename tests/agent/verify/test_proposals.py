@@ -1,6 +1,7 @@
 import pytest
 
 from sayso.agent.verify.proposals import propose
+from sayso.workspace.processes.command import Command
 
 PYTEST = "[tool.pytest.ini_options]\n"
 SCRIPT = '{"scripts": {"test": "vitest run"}}'
@@ -33,4 +34,20 @@ def test_the_project_gives_the_commands(project, files, commands):
 
 def test_of_what_the_model_ran_only_the_test_call_is_taken(project):
     ran = ["ls", f"cd {project} && tox -q 2>&1 | tail -3 || true", "cd /; pytest", "rm x"]
-    assert propose(project, ran) == ("tox -q",)
+    assert propose(project, [Command(line, project) for line in ran]) == ("tox -q",)
+
+
+@pytest.mark.parametrize(
+    ("folder", "line", "commands"),
+    [
+        ("api", "tox", ["cd api && tox"]),
+        (".", "cd api && tox", ["cd api && tox"]),
+        ("api", "cd .. && tox", ["tox"]),
+        ("-x", "tox", ["cd ./-x && tox"]),
+        ("/", "tox", []),
+        ("api", "cd $THERE && tox", []),
+    ],
+)
+def test_a_test_call_keeps_its_folder(project, folder, line, commands):
+    (project / "api").mkdir()
+    assert [*propose(project, [Command(line, project / folder)])] == commands
