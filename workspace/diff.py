@@ -86,20 +86,22 @@ def _settled(
     """Lines added or removed among their like fit in several places. Takes the best of them."""
     settled: list[LineChange] = []
     for index, run in enumerate(runs):
-        if not (run.old and run.new):
-            above = run.old.start - (settled[-1].old.stop if settled else 0)
-            next_start = runs[index + 1].old.start if index + 1 < len(runs) else len(old)
-            below = next_start - run.old.stop
-            lines, block = (new, run.new) if run.new else (old, run.old)
-            shifts = _shifts(lines, block, above, below)
-            if settled and -above in shifts:
-                shift = -above
-            elif index + 1 < len(runs) and below in shifts:
-                shift = below
-            else:
-                shift = min(shifts, key=lambda n: (_awkwardness(lines, _moved(block, n)), -n))
-            run = LineChange(_moved(run.old, shift), _moved(run.new, shift))
-        if settled and settled[-1].old.stop == run.old.start:
+        following = runs[index + 1] if index + 1 < len(runs) else None
+        while True:  # Joined to the run above, it may slide further, as across two blank lines.
+            if not (run.old and run.new):
+                above = run.old.start - (settled[-1].old.stop if settled else 0)
+                below = (following.old.start if following else len(old)) - run.old.stop
+                lines, block = (new, run.new) if run.new else (old, run.old)
+                shifts = _shifts(lines, block, above, below)
+                if settled and -above in shifts:
+                    shift = -above
+                elif following and below in shifts:
+                    shift = below
+                else:
+                    shift = min(shifts, key=lambda n: (_awkwardness(lines, _moved(block, n)), -n))
+                run = LineChange(_moved(run.old, shift), _moved(run.new, shift))
+            if not (settled and settled[-1].old.stop == run.old.start):
+                break
             last = settled.pop()
             run = LineChange(
                 range(last.old.start, run.old.stop), range(last.new.start, run.new.stop)

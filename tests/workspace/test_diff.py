@@ -120,3 +120,9 @@ def test_a_change_without_hunks_is_taken_or_left_whole(blobs):
 def test_a_link_shows_its_target(blobs):
     diff = diff_change(Change("/p/l", None, Link("../key")), blobs, Path("/p"))
     assert (diff.name, diff.notes) == ("l", ("new link to ../key",))
+
+
+def test_an_edit_before_blank_lines_marks_none_of_them_though_the_file_has_other_changes(blobs):
+    diff = diff_of(blobs, b"a\nb\nold\n\n\nc\nd\n", b"A\nb\none\n\ntwo\n\n\nc\nD\n")
+    _, run, _ = (run for hunk in diff.hunks for run in hunk)
+    assert (run.old, run.new) == (range(2, 3), range(2, 5))
