@@ -34,7 +34,8 @@ def edit_all(file: TextFile, old: str, new: str) -> tuple[TextFile, int]:
 
 def overwrite(file: TextFile, new: str) -> TextFile:
     """Replace all of the text, keeping the encoding, the byte order mark and the line ends."""
-    new = _with_line_ends(new.removeprefix("\ufeff") if file.bom else new, file.text, 0, None)
+    new = new.removeprefix("\ufeff") if file.bom else new
+    new = _with_line_ends(new, file.text, _line_end(file.text, 0)[0])
     return file if new == file.text else replace(file, text=new, body=file.encode(new))
 
 
@@ -65,9 +66,12 @@ def replace_spans(file: TextFile, spans: Iterable[Span]) -> TextFile:
     texts: list[str] = []
     parts: list[bytes] = []
     done = offset = 0
+    end, holds_until = "", -1
     for start, stop, new in spans:
         start, stop = start + bisect_left(pairs, start), stop + bisect_left(pairs, stop)
-        new = _with_line_ends(new, file.text, start, stop)
+        if start > holds_until:  # Or each of many matches in a minified file would search it all.
+            end, holds_until = _line_end(file.text, start)
+        new = _with_line_ends(new, file.text[start:stop], end)
         if new != file.text[start:stop]:
             kept = len(file.encode(file.text[done:start]))
             texts += file.text[done:start], new
@@ -85,16 +89,20 @@ def replace_spans(file: TextFile, spans: Iterable[Span]) -> TextFile:
     return replace(file, text=text, body=body)
 
 
-def _with_line_ends(new: str, text: str, start: int, stop: int | None) -> str:
-    """`new`, to stand for `text[start:stop]`: each line ends like the one whose place it takes."""
-    if "\n" not in new:  # Or each of many matches in a minified file would search all of it.
-        return new
-    if "\n" not in text:
-        return re.sub("\r?\n", "\r", new) if "\r" in text else new
-    new = new.replace("\r\n", "\n")
-    old = text[start:stop]
+def _line_end(text: str, start: int) -> tuple[str, int]:
+    """How the line at `start` ends, or else the last that has an end; and where that line stops."""
     feed = text.find("\n", start)
-    end = "\r\n" if text.endswith("\r", 0, feed if feed >= 0 else text.rfind("\n")) else "\n"
+    at = feed if feed >= 0 else text.rfind("\n")
+    if at < 0:
+        return "\r" * ("\r" in text), len(text)
+    return "\r\n" if text.endswith("\r", 0, at) else "\n", feed if feed >= 0 else len(text)
+
+
+def _with_line_ends(new: str, old: str, end: str) -> str:
+    """`new`, to stand for `old`: each line ends like the one whose place it takes, or in `end`."""
+    if not (end and "\n" in new):
+        return new
+    new = new.replace("\r\n", "\n")
     if old.count("\r\n") in (0, old.count("\n")):
         return new.replace("\n", end)
 

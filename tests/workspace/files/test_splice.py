@@ -103,3 +103,21 @@ def test_replacing_every_match_in_one_long_line_does_not_search_it_again_for_eac
     file, count = splice.edit_all(TextFile(text, "utf-8", b"", text.encode()), "old", "new")
     assert (file.body, count) == (b"new;" * 100 + b"\r\n", 100)
     assert len(searches) < count
+
+
+@pytest.mark.parametrize(("head", "tail"), [("", ""), ("", "\r"), ("", "\r\n"), ("//\n", "")])
+def test_breaking_up_a_minified_file_does_not_search_it_anew_for_each_match(head, tail):
+    searches = []
+
+    class Watched(str):
+        def __contains__(self, part):
+            return self.find(part) >= 0
+
+        def find(self, *arguments):
+            searches.append(arguments)
+            return super().find(*arguments)
+
+    text = head + "a;" * 500 + tail
+    edited, _ = splice.edit_all(TextFile(Watched(text), "utf-8", b"", text.encode()), ";", ";\n")
+    assert edited.text == head + f"a;{tail or chr(10)}" * 500 + tail
+    assert len(searches) < 10
