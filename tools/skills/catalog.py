@@ -55,6 +55,17 @@ class Skill:
 class SkillCatalog:
     skills: dict[str, Skill] = field(default_factory=dict[str, Skill])
     problems: list[str] = field(default_factory=list[str])
+    overridden: list[tuple[Path, Skill]] = field(default_factory=list[tuple[Path, Skill]])
+    """The files that give way to a skill of their name in another folder of skills."""
+
+    def pass_over(self, file: Path, entry: Path, winner: Skill) -> None:
+        """Within one folder of skills that is a mistake. Across folders it may well be meant."""
+        if entry.parent == (winner.link or winner.folder).parent and (
+            os.path.realpath(file) != str(winner.file)
+        ):
+            self.problems.append(name_taken(file, winner))
+        else:
+            self.overridden.append((file, winner))
 
     def find(self, name: str) -> Skill:
         if skill := self.skills.get(plain_name(name)):
@@ -80,7 +91,8 @@ def read_catalog(guard: PathGuard, tree: Tree) -> SkillCatalog:
             f for each in dict.fromkeys(folders) for f in _files_in(each, tree, catalog.problems)
         )
         for file, entry in found:
-            if file.parent.name in catalog.skills:  # Often a copy for another assistant.
+            if winner := catalog.skills.get(file.parent.name):  # Often another assistant's copy.
+                catalog.pass_over(file, entry, winner)
                 continue
             try:
                 skill = _read(file, entry, scope, guard, tree)
@@ -90,8 +102,13 @@ def read_catalog(guard: PathGuard, tree: Tree) -> SkillCatalog:
             if len(catalog.skills) == MAX_SKILLS:
                 catalog.problems.append(f"Only the first {MAX_SKILLS} skills were read.")
                 return catalog
-            catalog.skills.setdefault(skill.name, skill)
+            if (winner := catalog.skills.setdefault(skill.name, skill)) is not skill:
+                catalog.pass_over(file, entry, winner)
     return catalog
+
+
+def name_taken(file: Path, winner: Skill) -> str:
+    return f"Skipped the skill in {file}: {winner.file} has the name {winner.name} too."
 
 
 def plain_name(name: str) -> str:

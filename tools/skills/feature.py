@@ -1,5 +1,6 @@
 """Skills in a session: their list in the system prompt, the `skill` tool and a command each."""
 
+import filecmp
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -44,6 +45,7 @@ from .catalog import (
     SkillCatalog,
     check_name,
     check_readable,
+    name_taken,
     plain_name,
     read_catalog,
 )
@@ -243,6 +245,10 @@ def findings(project: Path, settings: Settings) -> Iterator[Finding]:
         yield Finding("skills", "ok", ", ".join(catalog.skills))
     for problem in catalog.problems:
         yield Finding("skill", "broken", problem, "correct or remove that file")
+    for file, winner in catalog.overridden:
+        with suppress(OSError):
+            if not filecmp.cmp(file, winner.file, shallow=False):
+                yield Finding("skill", "absent", name_taken(file, winner), "rename one to use both")
     yield from turn_rules.findings_on((skill.rules for skill in catalog.skills.values()), guard)
 
 

@@ -136,3 +136,16 @@ def test_several_hundred_skills_and_agents_all_load_and_share_the_room(start, pr
     assert not session.runtime.warnings and "s299" in session.controller.commands()
     assert "- s299: Long" in session.agent.system and len(session.agent.system) < 25_000
     assert "a299 (Long" in spawn.description and len(spawn.description) < 16_000
+
+
+def test_a_skill_that_loses_its_name_to_another_is_told_of_unless_it_is_a_copy(
+    start, cli, project, home
+):
+    first = skill(project, "release") / "SKILL.md"
+    skill(project, "release", kind=".claude"), skill(home, "release", "The user's")
+    (twin := skill(project, "ship") / "SKILL.md").write_text(first.read_text() + "Push it.")
+    (warning,) = start().runtime.warnings
+    assert warning == f"Skipped the skill in {twin}: {first} has the name release too."
+    said = " ".join(cli("doctor").out.split())
+    assert said.count("has the name release too") == 2 and str(home / ".agents") in said
+    assert f"{project}/.claude" not in said
