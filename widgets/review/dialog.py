@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from textual.app import ComposeResult
 from textual.content import Content
@@ -58,11 +59,9 @@ def fit_preamble(
         return [row for line in lines for row in _rows(line[:most], width)]
 
     first, last = wrapped(warnings), wrapped(facts)
-    for number in range(min(SHOWN_DETAILS, len(details)), -1, -1):
-        lines = _details(details, number)
-        if isinstance(request.subject, tuple):
-            lines = [line.truncate(width, ellipsis=True) for line in lines]
-        shown = [*first, *wrapped(lines), *last]
+    lengths = (_MAX_LINE_LENGTH, width)[: 1 + isinstance(request.subject, tuple)]
+    for number, length in product(range(min(SHOWN_DETAILS, len(details)), -1, -1), lengths):
+        shown = [*first, *wrapped(_details(details, number, length)), *last]
         if len(shown) <= (min(rows, with_details) if number else rows):
             return Preamble(Content("\n").join(shown), len(shown), is_cut=False)
     shown = [*first, *last]
@@ -100,17 +99,20 @@ def _warnings(request: Request, hunks_back_on: int) -> list[Content]:
     return lines + [Content.styled(f"! {one_line(text)}", "$warning") for text in request.warnings]
 
 
-def _details(details: Sequence[str], number: int) -> list[Content]:
-    """The last `number` of them."""
-    lines: list[Content] = []
-    if hidden := len(details) - number:
-        failed = sum(line.startswith("✗") for line in details[:hidden])
-        text = f"⋯ {count(hidden, 'earlier line')}{f', {failed:,} with ✗' * bool(failed)}"
-        lines.append(Content.styled(f"{text}: w shows all", "$text-muted"))
-    for line in details[hidden:]:
-        text = one_line(line[:_MAX_LINE_LENGTH]) + "…" * (len(line) > _MAX_LINE_LENGTH)
-        lines.append(Content.styled(text, "$error" if line.startswith("✗") else "$text-muted"))
-    return lines
+def _details(details: Sequence[str], number: int, length: int) -> list[Content]:
+    """The last `number` of them, cut to `length`. Where any is cut or left out, a line says so."""
+    hidden = len(details) - number
+    whole = [
+        Content.styled(one_line(line[: length + 1]), "$error" if line[:1] == "✗" else "$text-muted")
+        for line in details[hidden:]
+    ]
+    failed = sum(line.startswith("✗") for line in details[:hidden])
+    earlier = f"{count(hidden, 'earlier line')}{f', {failed:,} with ✗' * bool(failed)}"
+    more = Content.styled(f"⋯ {earlier if hidden else 'cut short'}: w shows all", "$text-muted")
+    lines = [line.truncate(length, ellipsis=True) for line in whole]
+    if hidden:
+        return [more, *lines]
+    return lines + [more] * any(line.cell_length > length for line in whole)
 
 
 def _facts(request: Request, width: int) -> list[Content]:

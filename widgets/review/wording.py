@@ -40,6 +40,7 @@ DIFF_KEYS = (
     ("/", "Search"),
     ("s", "Side by side, or one column"),
     ("m", "The model's summary of a draft"),
+    ("w", "Warnings and commands in full"),
 )
 _COMMAND_KEYS = (("j k", "Next, previous command; also ↓ ↑"), ("space", "Switch it off or on"))
 SCROLL_KEYS = (("pgdn", "Page down; also ctrl+d, ctrl+u"), ("g G", "Start, end"))
@@ -78,7 +79,7 @@ def key_overview(request: Request, width: int) -> str:
     has_diffs = isinstance(request.subject, tuple) and request.subject
     moves = DIFF_KEYS if has_diffs else (("↓ ↑", "Scroll"),)
     moves = _COMMAND_KEYS if isinstance(request.subject, Commands) else moves
-    offered = {"c": request.in_turn, "m": request.summary}
+    offered = {"c": request.in_turn, "m": request.summary, "w": request.details or request.warnings}
     others = [f"{key:<6}{does}" for key, does in (*moves, *SCROLL_KEYS) if offered.get(key, True)]
     return two_columns(lefts, others, width)
 

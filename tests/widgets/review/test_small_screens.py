@@ -26,6 +26,17 @@ async def test_a_drafts_diff_has_fourteen_rows_and_its_warnings_stay(warnings):
         assert ("make 7" in review.text) == (warnings < 5)
 
 
+@pytest.mark.parametrize(("words", "is_in_view"), [(20, True), (200, False)])
+@story
+async def test_all_of_a_long_command_is_in_view_or_one_named_key_away(words, is_in_view):
+    details = (f"✓ exit 0: make {'long ' * words}the-end",)
+    async with Review(Request("Keep", ten_files(), details=details, draft="waits")) as review:
+        await review.until_armed()
+        assert ("the-end" in review.text) == is_in_view != ("w shows all" in review.text)
+        await review.press("w")
+        assert "the-end" in review.text
+
+
 @story
 async def test_the_models_summary_is_one_key_away():
     async with Review(draft()) as review:
