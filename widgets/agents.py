@@ -131,7 +131,7 @@ class AgentsPanel(LineView):
     def fit_in(self, most: int, *, wide: bool) -> int:
         """Make do with `most` rows, and return how many of them are needed."""
         least = 1 + len(self.members)
-        details = sum(not m.ended or m.ended.outcome != "finished" for m in self.members)
+        details = sum(not member.went_well for member in self.members)
         if (crowded := wide or least + details > most) != self.crowded:
             self.crowded = crowded
             self.repaint()
@@ -196,13 +196,15 @@ class AgentsPanel(LineView):
 def _mark(member: SubagentState, palette: Palette) -> tuple[str, Style]:
     if not member.ended:
         return ("?", palette.warning) if member.request else ("●", palette.accent)
+    if member.ended.outcome == "finished" and member.refused:
+        return "!", palette.warning
     colours = {"finished": palette.ok, "failed": palette.error, "limit": palette.warning}
     return _MARKS[member.ended.outcome], colours.get(member.ended.outcome, palette.muted)
 
 
 def _doing(member: SubagentState) -> str:
     if ended := member.ended:
-        if ended.outcome == "interrupted":
+        if ended.outcome == "interrupted" or (ended.outcome == "finished" and member.refused):
             return ending(member).removeprefix("was ")
         return ended.detail or member.said.lstrip("#* \n")[:200].partition("\n")[0]
     if member.request:

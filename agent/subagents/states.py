@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...workspace.diff import display_name
+from ...workspace.wording import count
 from .. import events as ev
 from ..events import Outcome
 from ..log.meter import charge_of
@@ -44,6 +45,8 @@ class SubagentState:
     said_before: list[str] = field(default_factory=list[str])
     """Reports that its parent had not been given when it was made to go on."""
     changed: set[str] = field(default_factory=set[str])
+    refused: int = 0
+    """How many calls of its latest turn were not allowed."""
     draft: ev.DraftNoted | None = None
     """The latest word on its own draft, if it has had one."""
     unreported: bool = False
@@ -61,6 +64,10 @@ class SubagentState:
     def parent(self) -> str:
         return self.spawned.parent
 
+    @property
+    def went_well(self) -> bool:
+        return self.ended is not None and self.ended.outcome == "finished" and not self.refused
+
     def seconds(self, now: float) -> float:
         return self.earlier_seconds + max((self.ended.time if self.ended else now) - self.since, 0)
 
@@ -75,7 +82,7 @@ class SubagentState:
             case ev.PromptSubmitted() if self.ended:
                 self.earlier_seconds, self.since = self.seconds(event.time), event.time
                 self.said_before += [self.said] * bool(self.unreported and self.said)
-                self.ended, self.said, self.unreported = None, "", False
+                self.ended, self.said, self.unreported, self.refused = None, "", False, 0
             case ev.ReplyRequested():
                 self.doing = "waiting for the model"
             case ev.RetryScheduled():
@@ -94,6 +101,7 @@ class SubagentState:
                 self.draft = event
             case ev.CallFinished():
                 self.calls.pop(event.call_id, None)
+                self.refused += event.refused
                 self.request = self.request if self.calls else ""
             case ev.TurnEnded():
                 self.ended, self.unreported, self.request, self.calls = event, True, "", {}
@@ -148,6 +156,8 @@ def ending(member: SubagentState) -> str:
     """A few words to follow its name."""
     if not (ended := member.ended):
         return "is working"
+    if ended.outcome == "finished" and member.refused:
+        return f"finished, with {count(member.refused, 'call')} refused"
     cut_off = ended.outcome == "interrupted" and ended.detail
     return "was cut off" if cut_off else _ENDINGS[ended.outcome]
 

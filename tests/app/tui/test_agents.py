@@ -60,7 +60,7 @@ def test_requests_queue_and_name_the_asker_and_both_agents_finish(project, serve
         await tui.answer("n")
         await tui.idle()
         assert "✓ one" in tui.text
-        assert "✓ two" in tui.text
+        assert "! two" in tui.text
 
     play(project, server, story)
     assert [path.name for path in project.iterdir()] == ["a"]
@@ -207,3 +207,20 @@ def test_a_headless_run_waits_and_each_agent_gets_the_model_that_it_may(project,
     assert any("From the other server." in prompt for prompt in server.prompts())
     for line in ("[quick] started", "[quick] ✓ list_dir", "[sly] finished.", "only your own files"):
         assert line in done.stderr
+
+
+def test_an_agent_whose_command_was_refused_does_not_simply_read_finished(project, server):
+    go_on = threading.Event()
+    server.scripts = {
+        "go": [*spawning("one"), held("Waiting.", go_on)],
+        "one": [reply(call("exec", command="touch made")), "All done."],
+    }
+
+    async def story(tui):
+        await tui.answer("n")
+        await tui.sees("one finished, with 1 call refused.")
+        assert "! one" in tui.text and "✓ one" not in tui.text
+        go_on.set()
+        await tui.until(lambda: "finished, with 1 call refused" in str(server.requests[-1]))
+
+    play(project, server, story)
