@@ -12,6 +12,7 @@ from ..blobs import MAX_BLOB_BYTES, BlobStore, blob_id
 from ..cancel import CancelToken
 from ..errors import SaysoError
 from ..processes.environment import child_environment
+from ..wording import count
 from .runner import Git
 
 _SETTINGS = (
@@ -24,6 +25,8 @@ _SETTINGS = (
 )
 _FIRST_BATCH, _BATCH = 64, 4_096
 _MAX_FOUND_BYTES = 16 << 20
+_MAX_INSTALLED = 100
+_INSTALLED = re.compile(r"(.*?/)??node_modules/|.+/(?=pyvenv\.cfg$)")
 _FOUND = re.compile(rb"([^\0]*)\0(\d+)\0([^\n]*)\n")
 
 
@@ -73,16 +76,32 @@ class ObjectReader:
     def working_tree(self) -> tuple[str, list[str]]:
         """All the files as git would commit them, and a note on each thing that it would not."""
         self._copy_index()
-        ran = self.git.run("add", "--all", "--ignore-errors")
+        installed = self._installed()
+        rest = (f":(exclude,literal){folder}" for folder in installed)
+        ran = self.git.run("add", "--all", "--ignore-errors", "--", ":/", *rest)
         if ran.status not in (0, 1):
             raise SaysoError(f"git failed with {ran.failure}")
         errors = re.findall(r"^error: (.*)", ran.errors, re.MULTILINE)
         notes = [f"Left out: {error}" for error in errors]
+        for folder, files in installed.items():
+            what = f"{folder} ({count(files, 'file')}), which holds installed packages"
+            notes.append(f"Left out: {what}. Name it in .gitignore.")
         if (self.root / ".gitmodules").exists():
             rows = self.git.text("diff-files", "-z", "--ignore-submodules=none").split("\0")
             dirty = (rows[n + 1] for n in range(0, len(rows), 2) if rows[n].startswith(":160000"))
             notes += (f"The submodule {name} has uncommitted work of its own." for name in dirty)
         return self.git.text("write-tree"), notes
+
+    def _installed(self) -> dict[str, int]:
+        """Each virtualenv or node_modules that git neither knows nor ignores, and its files."""
+        names = os.fsdecode(self.git.output("ls-files", "-z", "--others", "--exclude-standard"))
+        folders = {found[0] for found in map(_INSTALLED.match, names.split("\0")) if found}
+        known = os.fsdecode(self.git.output("ls-files", "-z")) if folders else ""
+        installed: dict[str, int] = {}
+        for folder in sorted(folders)[:_MAX_INSTALLED]:
+            if not folder.startswith(tuple(installed)) and f"\0{folder}" not in f"\0{known}":
+                installed[folder] = f"\0{names}".count(f"\0{folder}")
+        return installed
 
     def _copy_index(self) -> None:
         (self._scratch / "index").unlink(missing_ok=True)

@@ -90,6 +90,17 @@ def test_uncommitted_and_staged_work_show_and_nothing_is_written(repo, read, mon
     assert repo.everything() == before
 
 
+def test_installed_packages_that_git_does_not_ignore_are_named_and_left_out(repo, diff, read):
+    repo.write({"kept/pyvenv.cfg": "k\n", "web/node_modules/ours.js": "o\n"})
+    repo.git("add", "kept", "web")
+    repo.write({"[e]nv/pyvenv.cfg": "", "[e]nv/lib/node_modules/a.js": "a\n", "env/a.py": "e\n"})
+    repo.write({"new/node_modules/b/b.js": "b\n", "new/c.js": "c\n", "pyvenv.cfg": "p\n"})
+    repo.write({"web/node_modules/more.js": "m\n"})
+    assert sorted(line.split()[-1] for line in read()) == [*"cekmop"]
+    notes = [line for line in diff().out.splitlines() if "Left out" in line]
+    assert len(notes) == 2 and "[e]nv/ (2 files)" in notes[0] and "new/node_modules/" in notes[1]
+
+
 def test_a_repository_with_no_commit_shows_its_files(project, read):
     Repo(project).git("init")
     Repo(project).write({"a.py": "a\n"})
