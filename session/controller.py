@@ -71,6 +71,8 @@ class Controller:
         self._lock = threading.RLock()
         self._work: dict[CancelToken, Future[object]] = {}
         self._exclusive: CancelToken | None = None
+        self._since_interrupt: list[PromptSubmitted] = []
+        """What the user has submitted since the latest interrupt, and so did not mean to stop."""
 
     @property
     def is_open(self) -> bool:
@@ -154,7 +156,10 @@ class Controller:
         if found := self._command_in(prompt):
             self.start_command(*found)
         else:
-            self.send(prompt)
+            with self._lock:
+                if any(cancel.cancelled for cancel in self._work):
+                    self._since_interrupt.append(prompt)
+                self.send(prompt)
         return not found
 
     def run(
@@ -242,7 +247,7 @@ class Controller:
 
     def interrupt(self) -> bool:
         """Cancel all work. False if there was none. It takes no lock, so it suits a signal."""
-        work = [*self._work]
+        work, self._since_interrupt = [*self._work], []
         for cancel in work:
             cancel.cancel()
         return bool(work)
@@ -307,11 +312,12 @@ class Controller:
         with self._lock:
             if self.busy or not self.queued():
                 return
-            if not cancel.cancelled:
+            later, self._since_interrupt = self._since_interrupt, []
+            unsent = self._take_all_back(but=later) if cancel.cancelled else []
+            if self.queued():
                 self._start_turn()
-                return
-            unsent = self._take_all_back()
-        self.frontend.draft_prompt("\n".join(prompt.text for prompt in unsent))
+        if unsent:
+            self.frontend.draft_prompt("\n".join(prompt.text for prompt in unsent))
 
     def _forget(self, cancel: CancelToken) -> Future[object]:
         with self._lock:
@@ -319,5 +325,5 @@ class Controller:
                 self._exclusive, self.in_turn = None, False
             return self._work.pop(cancel)
 
-    def _take_all_back(self) -> list[PromptSubmitted]:
-        return [prompt for prompt in self.queued() if self.runtime.agent.withdraw(prompt)]
+    def _take_all_back(self, but: Sequence[PromptSubmitted] = ()) -> list[PromptSubmitted]:
+        return [p for p in self.queued() if p not in but and self.runtime.agent.withdraw(p)]

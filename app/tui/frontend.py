@@ -52,6 +52,8 @@ class ScreenFrontend(Frontend):
         self.app, self._view, self._requests, self._batcher = app, view, requests, batcher
         self.answerer: Answerer = requests.ask
         """The chat relay puts itself in front of it."""
+        self.on_next_screen: Callable[[], object] = lambda: None
+        """Called once a screen that was asked for can take keys."""
 
     @property
     def controller(self) -> Controller:
@@ -84,6 +86,7 @@ class ScreenFrontend(Frontend):
         def show() -> None:
             screen = make()
             app.push_screen(screen, partial(settle, result))
+            screen.call_after_refresh(self.on_next_screen)
             result.add_done_callback(lambda _: app.call_later(close, screen))
 
         app.call_later(show)

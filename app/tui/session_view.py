@@ -120,7 +120,7 @@ class SessionView(Widget):
             "agents": lambda: self.panes.agents.display and self.panes.agents.focus(),
             "show_request": self._show_more,
             "tool_log": self._toggle_log,
-            "commands": lambda: self.run_beside(self._pick_command),
+            "commands": lambda: self.open_list(self._pick_command),
             "help": lambda: self.call_later(self.show_keys),
         }
         host.screen_change_signal.subscribe(self, self.requests.screen_changed)  # pyright: ignore[reportUnknownMemberType]
@@ -189,6 +189,19 @@ class SessionView(Widget):
         """Do what a key has asked for, whether or not a turn is under way."""
         if self.is_open:
             self.controller.start(work, exclusive=False)
+
+    def open_list(self, work: Callable[[CancelToken], object]) -> None:
+        """Like `run_beside`, for work that shows a list. Keys typed meanwhile wait for that."""
+
+        def run(cancel: CancelToken) -> None:
+            try:
+                work(cancel)
+            finally:
+                release()
+
+        if self.is_open:
+            release = self.frontend.on_next_screen = self.host.hold_keys()
+            self.run_beside(run)
 
     def put_in_prompt(self, text: str) -> None:
         """Above whatever it holds."""

@@ -10,6 +10,7 @@ from .terminal_app import PromptApp
 
 Handler = Callable[[], object]
 """One that returns False leaves the key to do what it otherwise would."""
+_MOVE_THE_FOCUS = ("commands", "history", "next_pane", "agents")
 
 
 class Shortcuts:
@@ -21,6 +22,7 @@ class Shortcuts:
         self.first_in_prompt: list[Callable[[events.Key], bool]] = []
         """These may take a key before any action does."""
         app.prompt.takes_key = self._in_prompt
+        app.leads_elsewhere = self._leads_elsewhere
 
     def rebind(self, chosen: Mapping[str, Sequence[str]]) -> None:
         self.keymap = Keymap(chosen)
@@ -49,6 +51,12 @@ class Shortcuts:
             app.prompt.type(event.character or "")
             return True
         return False
+
+    def _leads_elsewhere(self, event: events.Key) -> bool:
+        """Tab completes, whatever else it is bound to."""
+        action = self.keymap.actions.get(event.key)
+        moves = event.key == "tab" or (action is not None and action.name in _MOVE_THE_FOCUS)
+        return moves and len(self._app.screen_stack) == 1
 
     def _in_prompt(self, event: events.Key) -> bool:
         """Keys typed ahead of a request come here too, and may only edit the text."""

@@ -5,10 +5,15 @@ import contextlib
 import os
 import signal
 import tomllib
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from textual import events
 from textual.app import App
+from textual.message import Message
 from textual.theme import Theme
 
 from ...session.options import Options
@@ -84,8 +89,22 @@ class TerminalApp(App[T]):
         await super().on_event(event)
 
 
+@dataclass
+class KeyHandled(Message):
+    """It follows a key through every queue on the way up, so it comes once the key has acted."""
+
+    release: Callable[[], object]
+
+
 class PromptApp(TerminalApp[Exception | None]):
-    """An App with what the first paint shows. Its result is the error, if it cannot start."""
+    """An App with what the first paint shows. Its result is the error, if it cannot start.
+
+    Textual sends each key to what has the focus as the key arrives. So those behind a key that
+    opens a list or moves the focus wait here, and go on one at a time.
+    """
+
+    max_hold = 1.0
+    """Seconds for which anything may keep keys waiting."""
 
     def __init__(self, options: Options, first_prompt: "str | PromptSubmitted") -> None:
         super().__init__()
@@ -96,6 +115,42 @@ class PromptApp(TerminalApp[Exception | None]):
         self.early_prompts: list[str | PromptSubmitted] = [] if is_blank else [first_prompt]
         """Sent before there was a controller to take them."""
         self.has_mouse = True
+        self.leads_elsewhere: Callable[[events.Key], bool] = lambda _: False
+        """Whether a key may change where the next one belongs."""
+        self.holds: set[object] = set()
+        self._held = deque[events.Key | events.Paste]()
+
+    def hold_keys(self) -> Callable[[], object]:
+        """Until the result is called, which any thread may do, and more than once."""
+        self.holds.add(hold := object())
+
+        async def end() -> None:
+            timer.stop()
+            self.holds.discard(hold)
+            await self._pass_on()
+
+        release = partial(self.call_later, end)
+        timer = self.set_timer(self.max_hold, release)
+        return release
+
+    async def on_event(self, event: events.Event) -> None:
+        must_wait = self.holds or (isinstance(event, events.Key) and self.leads_elsewhere(event))
+        if must_wait and isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
+            self.keyboard.stamp()
+            self._held.append(event)
+            await self._pass_on()
+        else:
+            await super().on_event(event)
+
+    async def _pass_on(self) -> None:
+        if self._held and not self.holds:
+            release, receiver = self.hold_keys(), self.focused or self.screen
+            await super().on_event(self._held.popleft())
+            if not receiver.post_message(KeyHandled(release)):
+                release()
+
+    def on_key_handled(self, message: KeyHandled) -> None:
+        message.release()
 
     def write(self, codes: str) -> None:
         """Send control codes to the terminal, in order with the painting."""

@@ -11,7 +11,7 @@ from sayso.app.tui.app import SaysoApp
 from sayso.session.options import Options
 from sayso.widgets.review.modal import ReviewModal
 from support.desk import settle, strips_of
-from support.waiting import until_async
+from support.waiting import PATIENCE, until_async
 
 SAYSO = [sys.executable, "-m", "sayso.app"]
 
@@ -54,6 +54,7 @@ class Tui:
     @contextlib.contextmanager
     def running(app, arm_delay=0.02):
         usual, ReviewModal.arm_delay = ReviewModal.arm_delay, arm_delay
+        app.max_hold = PATIENCE
         try:
             yield
         finally:
@@ -80,6 +81,7 @@ class Tui:
 
     async def press(self, *keys):
         await self.pilot.press(*keys)
+        await self.until(lambda: not self.app.holds)
 
     async def submit(self, text):
         self.app.prompt.focus()

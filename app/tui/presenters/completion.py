@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
@@ -36,7 +37,8 @@ class Completion(Presenter):
         self._word: _Word | None = None
         self._listed: _Word | None = None
         """The word that the menu's rows are for."""
-        self._tab_waits = False
+        self._tab_waits: Callable[[], object] | None = None
+        """While a Tab waits for the list: what lets the keys behind it go on."""
         self._just_completed: object = None
         self._commands: list[SlashCommand] = []
         self._index = FileIndex()
@@ -74,7 +76,9 @@ class Completion(Presenter):
         before, word = self._word, self._word_at_cursor()
         if word == before:
             return
-        self._word, self._tab_waits = word, False
+        if self._tab_waits:
+            self._tab_waits()
+        self._word, self._tab_waits = word, None
         opened = word and (not before or before.sign != word.sign)
         if not word:
             self._show([])
@@ -115,7 +119,8 @@ class Completion(Presenter):
             case "tab" if current:
                 self._accept()
             case "tab":
-                self._tab_waits = self._searching or self._walking
+                if self._searching or self._walking:
+                    self._tab_waits = self._tab_waits or self.view.host.hold_keys()
             case "enter" if current:
                 return self._enter(word)
             case _:
@@ -190,5 +195,7 @@ class Completion(Presenter):
             return self._search()
         self._show([(path, "") for path in paths], "Listing the files…" * self._walking)
         if self._tab_waits and not self._walking:
+            release, self._tab_waits = self._tab_waits, None
             self._accept()
+            release()
         return None

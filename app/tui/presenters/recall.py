@@ -28,7 +28,7 @@ class Recall(Presenter):
         view.shortcuts.handlers |= {
             "earlier": self._earlier,
             "later": self._later,
-            "history": lambda: view.run_beside(self._search),
+            "history": lambda: view.open_list(self._search),
         }
         self._on_disk(lambda: view.call_later(self._loaded, self._store.read()))
 

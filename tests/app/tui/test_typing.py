@@ -2,12 +2,16 @@
 
 import base64
 import io
+import threading
 
+import pytest
 from PIL import Image
 from textual import events
 
+from sayso.agent.hooks import Hook
 from sayso.app.tui.prompt_history import PromptHistory
 from support.model_server import call, stalled
+from support.waiting import PATIENCE
 
 LOG = "".join(f"line {number}\n" for number in range(40))
 
@@ -15,6 +19,7 @@ LOG = "".join(f"line {number}\n" for number in range(40))
 def burst(tui, text):
     """Keys as a terminal sends them, with no pause in which the screen could catch up."""
     names = {" ": "space", "\r": "enter", "\t": "tab", "@": "at", "/": "slash"}
+    names |= {"\x10": "ctrl+p", "\x12": "ctrl+r", "\x7f": "backspace", "\x0e": "down"}
     for character in text:
         tui.app.post_message(events.Key(names.get(character, character), character))
 
@@ -221,3 +226,67 @@ def test_the_last_reply_or_its_code_is_copied(play, server):
         for command, copied in (("/copy", answer), ("/copy code", "make\ttest")):
             await tui.submit(command)
             await tui.until(lambda copied=copied: tui.app.clipboard == copied)
+
+
+def test_keys_right_behind_one_that_opens_a_list_wait_for_the_list(play, server, project):
+    (project / "pager.py").write_text("")
+    for text in ("apples, red", "apples, green", "pears"):
+        PromptHistory(project).add(text)
+    server.script("Seen.")
+
+    @play()
+    async def story(tui):
+        prompt = tui.app.prompt
+        burst(tui, "\x12apx\x7fples\x0e\r")
+        await tui.until(lambda: prompt.text)
+        await tui.idle()
+        assert prompt.text == "apples, red"
+        await tui.press("ctrl+u")
+        burst(tui, "fix @pgr\tnow\r")
+        await tui.sees("Seen.")
+        assert server.prompts()[-1].startswith("fix @pager.py now")
+        await tui.idle()
+        burst(tui, "\x10keys\r")
+        await tui.sees("Take back a queued message")
+
+    assert len(server.requests) == 1
+
+
+def test_keys_right_behind_tab_go_to_the_pane_that_it_leads_to(play, server):
+    server.script("Seen.")
+
+    @play("Go")
+    async def story(tui):
+        await tui.sees("Seen.")
+        burst(tui, "\tjw")  # The conversation has a use for j, and passes w on.
+        await tui.until(lambda: "w" in tui.app.prompt.text)
+        assert tui.app.prompt.text == "w"
+
+
+@pytest.mark.parametrize("is_interrupted_too", [False, True])
+def test_a_prompt_sent_while_an_interrupted_turn_ends_runs_next(play, server, is_interrupted_too):
+    may_end = threading.Event()
+    server.script(stalled("Thinking"), "Next one.")
+
+    class SlowToEnd(Hook):
+        def after_turn(self, agent, ended):
+            may_end.wait(PATIENCE)
+
+    @play("Go")
+    async def story(tui):
+        await tui.until(server.holding.is_set)
+        tui.runtime.agent.hooks = [*tui.runtime.agent.hooks, SlowToEnd()]
+        await tui.submit("before")
+        await tui.sees("queued: before")
+        tui.app.view.controller.interrupt()
+        await tui.submit("after")
+        await tui.until(lambda: len(tui.app.view.controller.queued()) == 2)
+        if is_interrupted_too:
+            tui.app.view.controller.interrupt()
+        may_end.set()
+        await tui.until(lambda: tui.app.prompt.text)
+        assert tui.app.prompt.text == "before" + "\nafter" * is_interrupted_too
+        if not is_interrupted_too:
+            await tui.sees("Next one.")
+            assert server.prompts()[-1].endswith("after")
+            assert "before" not in server.prompts()
