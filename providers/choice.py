@@ -62,6 +62,11 @@ class ModelChoice:
 _OWN_URLS = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
 
 
+def host_of(url: str) -> str:
+    """For messages: the rest of a URL may hold a password."""
+    return urlsplit(url).netloc.rpartition("@")[2]
+
+
 @dataclass(frozen=True, slots=True)
 class Endpoint:
     """Where requests go, and with which key. It is checked before anything is sent."""
@@ -75,8 +80,7 @@ class Endpoint:
 
     @property
     def host(self) -> str:
-        """For messages: the rest of a URL may hold a password."""
-        return urlsplit(self.url).netloc.rpartition("@")[2]
+        return host_of(self.url)
 
     @property
     def to_sign_in(self) -> str:

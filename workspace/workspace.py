@@ -1,6 +1,7 @@
 """A project as agents work on it: where files are read, changes land and commands run."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 from .apply import Applier, holds
@@ -49,7 +50,7 @@ class Workspace:
         self.checkpoints = Checkpoints(
             self.project, blobs, state, guard.for_commands(), private=self.private
         )
-        self._job_watches: list[JobWatch] = []
+        self._job_watches: set[JobWatch] = set()
 
     def files(self, earlier: Changeset | None = None) -> Files:
         return Files(self.tree, self.guard, self.blobs, earlier)
@@ -90,8 +91,8 @@ class Workspace:
                 result = self.shell.run(command, on_output, cancel, launcher)
                 if result.job and result.status is None and not command.background:
                     rest = JobWatch(self.checkpoints, targets, on_changed)
-                    self._job_watches.append(rest)
-                    self.shell.after(self.shell.find(result.job), rest.end)
+                    self._job_watches.add(rest)
+                    self.shell.after(self.shell.find(result.job), partial(self._end_watch, rest))
                 return result
         finally:
             if watch and (watch.changeset or watch.uncovered):
@@ -99,5 +100,9 @@ class Workspace:
 
     def record_jobs(self) -> None:
         """Have the commands that went on in the background tell what they have changed so far."""
-        for watch in self._job_watches:
+        for watch in self._job_watches.copy():
             watch.catch_up()
+
+    def _end_watch(self, watch: JobWatch) -> None:
+        watch.end()  # First, so that an undo meanwhile still waits for what it has to tell.
+        self._job_watches.discard(watch)

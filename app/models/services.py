@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
-from ...providers.choice import SERVERS, Access, ModelChoice, key_variable
+from ...providers.choice import SERVERS, Access, ModelChoice, host_of, key_variable
 from ...providers.openai_models import reasons
 from ...providers.sign_in import CLOUDS, KeyCommand, cloud_url
 from ...session.options import Options, UsageError, provider_of
@@ -39,7 +39,7 @@ class ServiceConfig:
 
     @property
     def host(self) -> str:
-        return urlsplit(self.url).netloc.rpartition("@")[2]
+        return host_of(self.url)
 
     @property
     def variable(self) -> str:

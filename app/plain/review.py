@@ -15,7 +15,7 @@ from ...agent.review.requests import (
     Verdict,
 )
 from ...agent.verify.in_review import KEYS as EVIDENCE_KEYS
-from ...agent.verify.in_review import output_of
+from ...agent.verify.in_review import EvidenceDisplay, output_of
 from ...session.options import UsageError
 from ...widgets.review.choices import Choices, Editable, bare, split_lines, switches
 from ...widgets.review.hunks import FOLDS, Hunks
@@ -117,7 +117,7 @@ class _Review:
     ) -> None:
         self._console, self._request, self._choices, self._stop = console, request, choices, stop
         self._out = console.out
-        self._evidence_shown: list[str] | None = [] if request.draft else None
+        self._evidence, self._evidence_shown = EvidenceDisplay(request), list[str]()
         self._hunks = [(file, n) for file, diff in enumerate(choices.diffs) for n in switches(diff)]
         self._folded = fold_own(choices.diffs, stop)
         self._reading = Reading(choices, Hunks(self._folded))
@@ -177,16 +177,14 @@ class _Review:
             lines.append("t runs that, now and for each draft.")
         elif live.now.is_busy:
             lines.append("t waits for the rest.")
-        if self._evidence_shown not in (None, lines):
+        if self._evidence.is_on and lines != self._evidence_shown:
             self._evidence_shown = lines
             self._out.line("\n".join(one_line(line, strict=True) for line in lines))
 
     def _verify(self, *, hunks: bool) -> None:
-        live, is_unseen = self._request.evidence, self._evidence_shown is None
-        assert live
-        self._evidence_shown = []
-        if is_unseen and live.now.is_proposed:
-            return  # Starting confirms the commands for good, so the user sees them first.
+        live, self._evidence_shown = self._request.evidence, []
+        if not (live and self._evidence.ask_to_run()):
+            return
         if (hunks or not live.now.is_busy) and not live.now.question:
             live.start(hunks=hunks)
         commands = ", ".join(check.command for check in live.now.checks)

@@ -121,6 +121,7 @@ def test_undo_covers_all_that_it_writes_before_and_after(patient, project):
     plan = plan_undo(patient.session.events, project, patient.blobs)
     patient.workspace.apply(plan.changeset)
     assert {path.name: path.read_text() for path in project.iterdir()} == {"log": "old\n"}
+    until(lambda: not patient.workspace._job_watches)
 
 
 def test_a_write_while_one_watch_hands_over_to_the_next_is_told_once(harness, project):

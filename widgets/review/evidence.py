@@ -6,6 +6,7 @@ from textual.widgets import Static
 
 from ...agent.review.requests import Request
 from ...agent.verify.evidence import Check, Evidence, LeftOut
+from ...agent.verify.in_review import EvidenceDisplay
 from ..text.sanitize import one_line
 from .bar import Hint
 
@@ -24,8 +25,7 @@ class EvidenceLines(Static):
         super().__init__()
         self._live = request.evidence
         self._left_out = dict(request.left_out)
-        # Each edit of a turn would say "not run", so there the lines wait for the key.
-        self._is_wanted = bool(request.draft)
+        self._evidence = EvidenceDisplay(request)
 
     @property
     def now(self) -> Evidence:
@@ -38,7 +38,7 @@ class EvidenceLines(Static):
             return [("O", "output")]
         if all(check.after or check.is_running for check in checks):
             return []
-        return [] if self._is_wanted else [("t", "test")]
+        return [] if self._evidence.is_on else [("t", "test")]
 
     def on_mount(self) -> None:
         if self._live:
@@ -53,14 +53,12 @@ class EvidenceLines(Static):
         return True
 
     def start(self, *, hunks: bool) -> None:
-        # Starting confirms proposed commands for good, so the user sees them first.
-        if self._live and (self._is_wanted or not self.now.is_proposed):
+        if self._live and self._evidence.ask_to_run():
             self._live.start(hunks=hunks)
-        self._is_wanted = True
 
     def fit(self, width: int) -> int:
         """Returns its height."""
-        rows = self._rows(width) if self._is_wanted else []
+        rows = self._rows(width) if self._evidence.is_on else []
         self.display = bool(rows)
         self.update(Content("\n").join(rows))
         return len(rows)

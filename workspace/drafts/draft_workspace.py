@@ -63,7 +63,9 @@ class Journal:
     ) -> None:
         with self.lock:
             commands = list(self.record.commands)
-            commands[number] = replace(commands[number], ending=ending, status=status, failed=failed)
+            commands[number] = replace(
+                commands[number], ending=ending, status=status, failed=failed
+            )
             self.store(replace(self.record, commands=tuple(commands)))
 
     @contextmanager
