@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import tomllib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -48,12 +49,14 @@ def _of_python(project: Path) -> str:
         uses_pytest or any(map(os.path.isfile, (project / "pytest.ini", project / "conftest.py")))
     ):
         return ""
-    if os.path.isfile(project / "uv.lock"):
+    own = [name for name in (".venv", "venv") if os.path.isfile(project / name / "pyvenv.cfg")]
+    # A lock file comes with a clone, whether or not this user has its program.
+    if os.path.isfile(project / "uv.lock") and (shutil.which("uv") or not own):
         # In a draft uv would build the project again, for which it needs the network.
         return f"uv run {'--no-sync ' * os.path.isdir(project / '.venv')}pytest -q"
-    if _value(project / "pyproject.toml", tomllib.loads, "tool", "poetry"):
+    uses_poetry = _value(project / "pyproject.toml", tomllib.loads, "tool", "poetry")
+    if uses_poetry and (shutil.which("poetry") or not own):
         return "poetry run pytest -q"
-    own = [name for name in (".venv", "venv") if os.path.isfile(project / name / "pyvenv.cfg")]
     return f"{own[0]}/bin/python -m pytest -q" if own else "python3 -m pytest -q"
 
 

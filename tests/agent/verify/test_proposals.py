@@ -51,3 +51,16 @@ def test_of_what_the_model_ran_only_the_test_call_is_taken(project):
 def test_a_test_call_keeps_its_folder(project, folder, line, commands):
     (project / "api").mkdir()
     assert [*propose(project, [Command(line, project / folder)])] == commands
+
+
+@pytest.mark.parametrize(("program", "file"), [("uv", "uv.lock"), ("poetry", "pyproject.toml")])
+def test_the_virtualenv_stands_in_for_a_missing_program(
+    project, tmp_path, monkeypatch, program, file
+):
+    (project / ".venv").mkdir()
+    for name in ("pytest.ini", ".venv/pyvenv.cfg", file):
+        (project / name).write_text("[tool.poetry]\nname = 'a'\n")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert propose(project) == (".venv/bin/python -m pytest -q",)
+    (tmp_path / program).touch(0o755)
+    assert propose(project)[0].startswith(f"{program} run ")
