@@ -43,6 +43,13 @@ def test_the_panel(snap_compare, monkeypatch, size):
     assert snap_compare(DeskApp(team()), terminal_size=size)
 
 
+def test_an_agent_that_was_refused(snap_compare):
+    refused = ev.CallFinished("1", "No.", is_error=True, refused=True, agent="a1")
+    ran = ev.CallStarted("1", "exec", {"command": "make"}, agent="a1")
+    story = [*started("a1", "build"), ran, refused, ev.TurnEnded("finished", agent="a1", time=8)]
+    assert snap_compare(DeskApp(story), terminal_size=(120, 12))
+
+
 @on_screen((120, 30))
 async def test_the_panel_comes_with_the_first_agent_and_keeps_time_only_for_work(app, pilot):
     assert "agents" not in app.shown()

@@ -233,6 +233,8 @@ class Dialog(Widget):
         beside_diff = rows
         if isinstance(subject, DiffPanel):
             beside_diff -= min(subject.view.wanted_height(width, terminal.height), DIFF_ROWS)
+        elif subject is self.overlay:
+            beside_diff -= min(wanted, DIFF_ROWS + SHOWN_DETAILS)
         strip = isinstance(subject, DiffPanel) and subject.has_strip(width)
         preamble = fit_preamble(
             self._request, self.hunks_back_on, self._width, max(spare, 1), beside_diff - strip

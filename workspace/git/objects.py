@@ -78,7 +78,7 @@ class ObjectReader:
         self._copy_index()
         installed = self._installed()
         rest = (f":(exclude,literal){folder}" for folder in installed)
-        ran = self.git.run("add", "--all", "--ignore-errors", "--", ":/", *rest)
+        ran = self.git.run("add", "--all", "--ignore-errors", "--", *rest)
         if ran.status not in (0, 1):
             raise SaysoError(f"git failed with {ran.failure}")
         errors = re.findall(r"^error: (.*)", ran.errors, re.MULTILINE)

@@ -40,7 +40,11 @@ FOLDED = Request(
     changes(_USES | {"src/pager.py": PAGER}, _RENAMED | {"src/paging.py": PAGER})[0],
 )
 
+_RAN = (f"✓ exit 0: (in api) {LINE}", f"✗ exit 1: {LINE} && {LINE}")
+DRAFT = replace(TEN, title="Keep the draft", rules=(), details=_RAN, draft="waits")
+
 STATES = {
+    "draft": (DRAFT, SMALL, "dark", []),
     "folded": (FOLDED, (80, 28), "dark", []),
     "unarmed": (ONE, SMALL, "dark", None),
     "one_edit": (ONE, SMALL, "light", []),

@@ -57,3 +57,11 @@ async def test_code_of_eighty_columns_is_never_wrapped(columns):
         assert "a" * 80 in review.text and "b" * 80 in review.text
         beside = any("aaa" in line and "bbb" in line for line in review.text.split("\n"))
         assert beside == (columns >= 180)
+
+
+@story
+async def test_the_commands_give_way_to_the_list_of_keys():
+    async with Review(draft()) as review:
+        await review.until_armed()
+        await review.press("?")
+        assert "Warnings and commands in full" in review.text and "below" not in review.text
