@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import tomllib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -13,6 +14,7 @@ from typing import Any
 from ...workspace.errors import SaysoError
 from ...workspace.files.textfile import decode
 from ...workspace.files.tree import Tree
+from ...workspace.processes.command import Command
 from ...workspace.shellparse import parse
 
 _RUNS_TESTS = re.compile(
@@ -24,8 +26,8 @@ _RUNS_TESTS = re.compile(
 _LOCKS = {"pnpm-lock.yaml": "pnpm test", "yarn.lock": "yarn test", "bun.lock": "bun run test"}
 
 
-def propose(project: Path, ran: Iterable[str] = ()) -> tuple[str, ...]:
-    """`ran` is the model's command lines. The project comes first: the model may pick its tests."""
+def propose(project: Path, ran: Iterable[Command] = ()) -> tuple[str, ...]:
+    """`ran` is the model's commands. The project comes first: the model may pick its tests."""
     return (*_of_project(project),) or tuple(_test_calls(ran, project))[-1:]
 
 
@@ -47,12 +49,14 @@ def _of_python(project: Path) -> str:
         uses_pytest or any(map(os.path.isfile, (project / "pytest.ini", project / "conftest.py")))
     ):
         return ""
-    if os.path.isfile(project / "uv.lock"):
+    own = [name for name in (".venv", "venv") if os.path.isfile(project / name / "pyvenv.cfg")]
+    # A lock file comes with a clone, whether or not this user has its program.
+    if os.path.isfile(project / "uv.lock") and (shutil.which("uv") or not own):
         # In a draft uv would build the project again, for which it needs the network.
         return f"uv run {'--no-sync ' * os.path.isdir(project / '.venv')}pytest -q"
-    if _value(project / "pyproject.toml", tomllib.loads, "tool", "poetry"):
+    uses_poetry = _value(project / "pyproject.toml", tomllib.loads, "tool", "poetry")
+    if uses_poetry and (shutil.which("poetry") or not own):
         return "poetry run pytest -q"
-    own = [name for name in (".venv", "venv") if os.path.isfile(project / name / "pyvenv.cfg")]
     return f"{own[0]}/bin/python -m pytest -q" if own else "python3 -m pytest -q"
 
 
@@ -63,14 +67,18 @@ def _of_node(project: Path) -> str:
     return next((run for lock, run in _LOCKS.items() if (project / lock).exists()), "npm test")
 
 
-def _test_calls(lines: Iterable[str], project: Path) -> Iterator[str]:
+def _test_calls(commands: Iterable[Command], project: Path) -> Iterator[str]:
     """Each call by itself, so that no `| tail` or `|| true` comes along."""
-    for line in lines:
-        for call in parse(line, project).calls:
+    for command in commands:
+        for call in parse(command.line, command.folder).calls:
             words = shlex.join(word.value for word in call.words)
             plain = call.known and not (call.wrapper or call.assignments)
-            if plain and [*call.folders] == [str(project)] and _RUNS_TESTS.match(words):
-                yield words
+            folder, *others = call.folders or [None]
+            is_inside = folder and not others and Path(folder).is_relative_to(project)
+            if plain and is_inside and _RUNS_TESTS.match(words):
+                name = os.path.relpath(str(folder), project)
+                name = f"./{name}" if name.startswith("-") else name
+                yield words if name == "." else f"cd {shlex.quote(name)} && {words}"
 
 
 def _text(path: Path) -> str:
