@@ -66,7 +66,7 @@ def fold_diffs(
     left_out = {fold.pieces[0].new_file for fold in generated}
     whole = [n for n, f in enumerate(files) if n not in left_out and f.diff.name not in partial]
     copies = fold_copies(files, whole, moves, tokens_of, cancel)
-    imports = fold_imports(files, whole, tokens_of, cancel)
+    imports = fold_imports(files, whole, [*moves, *copies], tokens_of, cancel)
     blanks = [piece for index, file in source for piece in blank_lines(file, index, tokens_of)]
     spaced += take(files, blanks)
     layout = [layout_fold(files, spacing + blanks, spaced)] if spaced else []

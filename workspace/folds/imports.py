@@ -3,11 +3,12 @@
 A removed import's names were used in its file, and no longer occur there. An added import's names
 are new to its file and used in it, and the same line already imports them in another changed file.
 So an import from a new place is always read, and so is one that is there for its side effects.
+So is one whose name is in a moved or copied block, and does not mean the same at both its ends.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -34,30 +35,42 @@ _RELATIVE = re.compile(r"\.|(?:self|super)\b")
 
 class _Import(NamedTuple):
     names: list[str]
-    source: str
+    source: tuple[object, ...]
+    """Equal for two imports that give a name the same meaning."""
     order: tuple[bool, str, str]
     """As most formatters sort it."""
     meaning: tuple[str, str]
     """Its text, and where its file lies if what it imports depends on that."""
 
 
+_Text = tuple[int, Side]
+
+
 def fold_imports(
-    files: Sequence[FoldedFile], whole: Sequence[int], tokens_of: TokensOf, cancel: CancelToken
+    files: Sequence[FoldedFile],
+    whole: Sequence[int],
+    blocks: Sequence[Fold],
+    tokens_of: TokensOf,
+    cancel: CancelToken,
 ) -> list[Fold]:
-    """`whole` has the files whose text is all known, and is not generated."""
+    """`whole` has the files whose text is all known, and is not generated.
+
+    `blocks` has the moves and copies.
+    """
     sides = [*product(whole, SIDES)]
     if not any(_imports(files[n], side, files[n].unfolded[side]) for n, side in sides):
         return []
-    found: dict[tuple[int, Side], dict[int, _Import]] = {}
+    found: dict[_Text, dict[int, _Import]] = {}
     for index, side in sides:
         cancel.check()
         found[index, side] = _imports(files[index], side, range(len(files[index].text(side))))
     known = [each for index in whole for each in found[index, "old"].values()]
     meanings = {each.meaning for each in known}
-    sources: dict[str, set[str]] = defaultdict(set)
+    sources: dict[str, set[object]] = defaultdict(set)
     for each in known:
         for name in each.names:
             sources[name].add(each.source)
+    rebound = _rebound(files, blocks, found)
     lines: list[Line] = []
     for (index, side), imports in found.items():
         cancel.check()
@@ -69,6 +82,7 @@ def fold_imports(
             token for at, row in enumerate(tokens.by_line) if at not in imports for token in row
         }
         used -= {*_WORD.findall("".join(file.text("new" if side == "old" else "old")))}
+        used -= rebound[index, side]
         for at in changed:
             names, meaning = imports[at].names, imports[at].meaning
             # A name that the changed files import from two places may have changed its meaning.
@@ -77,6 +91,32 @@ def fold_imports(
             if is_plain and used.issuperset(names) and at not in tokens.in_string:
                 lines.append(Line(index, side, at))
     return [_fold(files, lines)] if len(lines) >= MIN_LINES else []
+
+
+def _rebound(
+    files: Sequence[FoldedFile], blocks: Sequence[Fold], found: Mapping[_Text, dict[int, _Import]]
+) -> dict[_Text, set[str]]:
+    """The names that a block takes along, and that its two files do not import alike."""
+    sources: dict[_Text, dict[str, object]] = defaultdict(dict)
+    for text, imports in found.items():
+        sources[text] = {name: each.source for each in imports.values() for name in each.names}
+    rebound: dict[_Text, set[str]] = defaultdict(set)
+    for start, end, lines in _carried(files, blocks):
+        words = {*_WORD.findall("".join(lines))}
+        names = {word for word in words if sources[start].get(word) != sources[end].get(word)}
+        rebound[start] |= names
+        rebound[end] |= names
+    return rebound
+
+
+def _carried(
+    files: Sequence[FoldedFile], blocks: Sequence[Fold]
+) -> Iterator[tuple[_Text, _Text, Sequence[str]]]:
+    """Where some lines come from, where they go, and their text there."""
+    for block in blocks:
+        for old_file, _, new_file, new, _ in (*block.pieces, *block.edits):
+            start = (block.origin.file, block.origin.side) if block.origin else (old_file, "old")
+            yield start, (new_file, "new"), files[new_file].text("new")[new.start : new.stop]
 
 
 def _imports(file: FoldedFile, side: Side, lines: Iterable[int]) -> dict[int, _Import]:
@@ -90,11 +130,23 @@ def _imports(file: FoldedFile, side: Side, lines: Iterable[int]) -> dict[int, _I
     for at in lines:
         text = texts[at].rstrip()
         found = form.fullmatch(text)
-        if found and (names := _NAME.findall(found["names"])):
-            source = found["source"] or ""
-            meaning = texts[at], place if _RELATIVE.match(source) else ""
-            imports[at] = _Import(names, source, (text.startswith("from"), source, text), meaning)
+        if not found or (suffix == "rs" and _has_attribute(texts, at)):
+            continue
+        if names := _NAME.findall(found["names"]):
+            module = found["source"] or ""
+            base = place if _RELATIVE.match(module) else ""
+            # In JavaScript, `import a` and `import {a}` are two things.
+            source = module, base, text * (" as " in text), suffix != "rs" and "{" in text
+            order = text.startswith("from"), module, text
+            imports[at] = _Import(names, source, order, (texts[at], base))
     return imports
+
+
+def _has_attribute(texts: Sequence[str], at: int) -> bool:
+    """A `#[cfg(test)]` holds for the next item, whichever that has become."""
+    above = (texts[n].strip() for n in reversed(range(at)))
+    code = next((text for text in above if text and not text.startswith("//")), "")
+    return code.startswith("#[") or code == ")]"
 
 
 def _is_in_order(file: FoldedFile, imports: dict[int, _Import], at: int) -> bool:

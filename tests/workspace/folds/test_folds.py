@@ -346,6 +346,43 @@ def test_an_import_is_read_if_the_changed_files_have_its_name_from_two_places():
     assert "+from pkg import aa" in to_read(fold(before, after))
 
 
+@pytest.mark.parametrize("is_copy", [False, True])
+@pytest.mark.parametrize(
+    ("was", "now"),
+    [
+        ("", "from gzip import open\n"),
+        ("def open(): ...\n", "from gzip import open\n"),
+        ("from lzma import (\n    open,\n)\n", "from gzip import open\n"),
+        ("from .files import open\n", "from .files import open\n"),
+        ("from os import popen as open\n", "from os import fdopen as open\n"),
+    ],
+)
+def test_an_import_that_gives_a_name_in_a_moved_block_another_meaning_is_read(was, now, is_copy):
+    head, block = "import aa\nimport bb\nimport cc\n", CHECKS + "open(aa, bb, cc)\n"
+    stays = was + "open()\n" + OTHER
+    before = {"old/a.py": head + stays + block, "new/c.py": now}
+    after = {
+        "old/a.py": before["old/a.py"] + "more()\n" if is_copy else stays,
+        "new/b.py": head + now + "\n" + block,
+        "new/c.py": now + "more()\n",
+    }
+    assert to_read(fold(before, after)).count("+" + now.strip()) == 1
+    assert "+import aa" not in to_read(fold(before, after))
+
+
+def test_an_import_that_its_moved_uses_leave_behind_is_read():
+    before, after = moved_with_imports("py", lambda text: text.partition("\n")[2])
+    before["c.py"], after["c.py"] = "import x\nimport y\nimport z\n" + PAYS + "x(y, z)\n", PAYS
+    read = to_read(fold(before, after))
+    assert "-from pkg import aa" in read and "-import x" not in read
+
+
+def test_a_removed_import_that_hands_its_attribute_to_the_next_is_read():
+    rest = "use x::kept;\nuse y::bb;\nuse y::cc;\nuse y::dd;\n" + OTHER + "aa(bb, cc, dd);\n"
+    before, after = "#[cfg(test)]\nuse x::aa;\n" + rest, "#[cfg(test)]\nuse x::kept;\n" + OTHER
+    assert to_read(fold({"a.rs": before}, {"a.rs": after})) == ["-use x::aa;", "-aa(bb, cc, dd);"]
+
+
 def test_a_line_that_keeps_one_of_its_old_names_is_read():
     before = USES + "pair = load_user(1), load_user(2)\n"
     folded = fold({"a.py": before}, {"a.py": renamed(before[:-14]) + before[-14:]})
