@@ -82,7 +82,7 @@ class Evidence:
     findings: "tuple[Finding, ...]" = ()
     """Those that only running the commands can show."""
     is_proposed: bool = False
-    """The user has not yet confirmed the commands. Starting them does so."""
+    """The user has not yet confirmed the commands. A run of them does so."""
     note: str = ""
     """What is under way, or what was left undone."""
     is_busy: bool = False

@@ -20,7 +20,7 @@ class EvidenceDisplay:
         """Each edit of a turn would say "not run", so there it waits for the key."""
 
     def ask_to_run(self) -> bool:
-        """For `t`: turns it on, and says whether the commands may start. Starting confirms
+        """For `t`: turns it on, and says whether the commands may start. A run confirms
         proposed commands for good, so the user sees them first."""
         was_on, self.is_on = self.is_on, True
         return self._live is not None and (was_on or not self._live.now.is_proposed)

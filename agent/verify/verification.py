@@ -53,7 +53,7 @@ class Verification:
         self.may_stray = False
         """The user has been warned that nothing confines the commands."""
         self.confirms = True
-        """Whether starting proposed commands makes them the project's."""
+        """Whether a run of proposed commands makes them the project's."""
         self.on_whole: Callable[[LeftOut], LeftOut] = lambda left_out: left_out
         """For a front end that shows only a part of the subject, and counts hunks in that."""
         self._verifier = verifier
@@ -175,8 +175,6 @@ class Verification:
         if not (self._verifier.drafts.confines or self.may_stray):
             self._question = UNCONFINED
             return
-        if not self._verifier.commands and self.confirms:
-            self._verifier.confirm(self._commands)
         self._verify(choice, cancel, again=not hunks, hunks=hunks)
 
     def _verify(self, choice: _Choice, cancel: CancelToken, *, again: bool, hunks: bool) -> None:
@@ -188,6 +186,8 @@ class Verification:
 
         stamps, trials = self._stamps, Trials(choice.subject, choice.left_out, results, self._say)
         outcomes = {result.outcome for result in results(choice.entries)}
+        if self.confirms and not self._verifier.commands and "could not start" not in outcomes:
+            self._verifier.confirm(self._commands)
         if outcomes == {"passed"}:
             self._has_verdict.set()
         if outcomes != {"could not start"}:

@@ -112,6 +112,17 @@ def test_proposed_commands_wait_for_one_key_and_are_then_the_projects(
     assert [said(each) for each in seen] == [["passed on exactly this (failed before)"]] * 2
 
 
+def test_a_proposed_command_that_cannot_start_does_not_become_the_projects(
+    calc, configure, project, server
+):
+    configure("")
+    server.script(reply(*READ, FIX_HALF), reply(call("exec", command="gone/pytest")), "Done.")
+    with closing(User(project, server, "draft")) as user:
+        user.turn(looking(seen := [], start=True))
+    assert said(seen[0])[0].startswith("could not start")
+    assert GrantStore(project).read().verify == ()
+
+
 def test_tests_that_the_model_ran_in_a_subfolder_are_listed_proposed_and_run_there(
     calc, configure, project, server
 ):
