@@ -224,16 +224,25 @@ class Controller:
                 raise SaysoError(
                     f"/{command.name} must wait for this turn to end. {key} interrupts."
                 )
-            self.start(run, exclusive=not command.during_turn)
+            opens_list = command.opens_list and not argument
+            self.start(run, exclusive=not command.during_turn, opens_list=opens_list)
 
-    def start(self, work: Callable[[CancelToken], object], *, exclusive: bool = True) -> None:
+    def start(
+        self,
+        work: Callable[[CancelToken], object],
+        *,
+        exclusive: bool = True,
+        opens_list: bool = False,
+    ) -> None:
         """Do `work` on a daemon thread, so that it cannot hold up the exit if it is stuck."""
         cancel = CancelToken()
+        release = self.frontend.hold_keys() if opens_list else lambda: None
         with self._lock:
             if exclusive:
                 self._exclusive = cancel
             future = self._work[cancel] = in_background(partial(work, cancel), "work")
         future.add_done_callback(lambda _: self.frontend.call_soon(partial(self._ended, cancel)))
+        future.add_done_callback(lambda _: release())
 
     def attend_subagents(self) -> bool:
         """Stand in for a turn while sub-agents work outside one, so that an interrupt reaches

@@ -49,6 +49,10 @@ class Frontend:
         """Wait for the index of the user's choice. Raises Cancelled if they make none."""
         raise SaysoError("Nobody can be asked here.")
 
+    def hold_keys(self) -> Callable[[], object]:
+        """A list is about to open. Keys wait until it has, or until the result is called."""
+        return lambda: None
+
     def browse(
         self, title: str, choices: Sequence[Choice], previews: Sequence[str], cancel: CancelToken
     ) -> int:

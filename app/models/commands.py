@@ -135,6 +135,14 @@ def register(registry: FeatureRegistry) -> None:
 
 
 COMMANDS = (
-    SlashCommand("model", "switch to another model, or set one up", _model, "[PROVIDER/NAME]"),
-    SlashCommand("effort", "choose how hard the model reasons", _effort, "[LEVEL]"),
+    SlashCommand(
+        "model",
+        "switch to another model, or set one up",
+        _model,
+        "[PROVIDER/NAME]",
+        opens_list=True,
+    ),
+    SlashCommand(
+        "effort", "choose how hard the model reasons", _effort, "[LEVEL]", opens_list=True
+    ),
 )

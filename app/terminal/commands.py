@@ -181,7 +181,9 @@ def _keys(invocation: Invocation) -> None:
 
 
 COMMANDS = (
-    SlashCommand("help", "list the commands", _help, during_turn=True, needs=TERMINAL),
+    SlashCommand(
+        "help", "list the commands", _help, during_turn=True, opens_list=True, needs=TERMINAL
+    ),
     SlashCommand(
         "quit", "leave sayso", lambda i: i.frontend.quit(), during_turn=True, needs=TERMINAL
     ),
@@ -201,7 +203,15 @@ COMMANDS = (
         needs=TERMINAL,
     ),
     SlashCommand("keys", "list the keys", _keys, during_turn=True, needs=SCREEN),
-    SlashCommand("theme", "choose the colours", _theme, "[NAME]", during_turn=True, needs=SCREEN),
+    SlashCommand(
+        "theme",
+        "choose the colours",
+        _theme,
+        "[NAME]",
+        during_turn=True,
+        opens_list=True,
+        needs=SCREEN,
+    ),
     SlashCommand(
         "mouse",
         "leave the mouse to the terminal, or take it back",

@@ -142,7 +142,9 @@ _in_terminal = partial(SlashCommand, needs=FrontendKind.TERMINAL)
 COMMANDS = (
     _in_terminal("new", "start a new session", _new),
     _in_terminal("clear", "start a new session, as /new does", _new, yields=True),
-    _in_terminal("resume", "go on with an earlier session, in any worktree", _resume, "[ID]"),
+    _in_terminal(
+        "resume", "go on with an earlier session, in any worktree", _resume, "[ID]", opens_list=True
+    ),
     _in_terminal("fork", "go on in a copy of this session", _fork, "[NAME]", yields=True),
     _in_terminal("delete", "delete a session for good", _delete, "[ID]", yields=True),
     SlashCommand("rename", "name this session", _rename, "NAME", during_turn=True, yields=True),

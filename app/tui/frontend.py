@@ -52,7 +52,7 @@ class ScreenFrontend(Frontend):
         self.app, self._view, self._requests, self._batcher = app, view, requests, batcher
         self.answerer: Answerer = requests.ask
         """The chat relay puts itself in front of it."""
-        self.on_next_screen: Callable[[], object] = lambda: None
+        self._on_next_screen: Callable[[], object] = lambda: None
         """Called once a screen that was asked for can take keys."""
 
     @property
@@ -66,6 +66,11 @@ class ScreenFrontend(Frontend):
         if (index := self.show_screen(partial(Picker, title, choices), cancel)) is None:
             raise Cancelled
         return index
+
+    def hold_keys(self) -> Callable[[], object]:
+        """Only on the screen's thread."""
+        self._on_next_screen = self.app.hold_keys()
+        return self._on_next_screen
 
     def browse(
         self, title: str, choices: Sequence[Choice], previews: Sequence[str], cancel: CancelToken
@@ -86,7 +91,7 @@ class ScreenFrontend(Frontend):
         def show() -> None:
             screen = make()
             app.push_screen(screen, partial(settle, result))
-            screen.call_after_refresh(self.on_next_screen)
+            screen.call_after_refresh(self._on_next_screen)
             result.add_done_callback(lambda _: app.call_later(close, screen))
 
         app.call_later(show)

@@ -192,16 +192,8 @@ class SessionView(Widget):
 
     def open_list(self, work: Callable[[CancelToken], object]) -> None:
         """Like `run_beside`, for work that shows a list. Keys typed meanwhile wait for that."""
-
-        def run(cancel: CancelToken) -> None:
-            try:
-                work(cancel)
-            finally:
-                release()
-
         if self.is_open:
-            release = self.frontend.on_next_screen = self.host.hold_keys()
-            self.run_beside(run)
+            self.controller.start(work, exclusive=False, opens_list=True)
 
     def put_in_prompt(self, text: str) -> None:
         """Above whatever it holds."""

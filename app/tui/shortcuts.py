@@ -10,7 +10,7 @@ from .terminal_app import PromptApp
 
 Handler = Callable[[], object]
 """One that returns False leaves the key to do what it otherwise would."""
-_MOVE_THE_FOCUS = ("commands", "history", "next_pane", "agents")
+_MOVE_THE_FOCUS = ("send", "commands", "history", "next_pane", "agents")
 
 
 class Shortcuts:

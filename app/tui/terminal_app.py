@@ -146,7 +146,13 @@ class PromptApp(TerminalApp[Exception | None]):
         if self._held and not self.holds:
             release, receiver = self.hold_keys(), self.focused or self.screen
             await super().on_event(self._held.popleft())
-            if not receiver.post_message(KeyHandled(release)):
+
+            def follow() -> None:
+                """By now the key's own messages, such as a sent prompt, are in the queue."""
+                if not receiver.post_message(KeyHandled(release)):
+                    release()
+
+            if not receiver.call_later(follow):
                 release()
 
     def on_key_handled(self, message: KeyHandled) -> None:

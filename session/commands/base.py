@@ -83,3 +83,6 @@ class SlashCommand:
     yields: bool = False
     """Whether the user's own command or skill of this name takes its place. Set it for each new
     command, or it would take a name that somebody already uses."""
+    opens_list: bool = False
+    """Whether, without an argument, it opens a list that takes the keys typed ahead. Never set it
+    for a question: a second Enter would answer that unseen."""

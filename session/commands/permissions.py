@@ -46,7 +46,14 @@ def _permissions(invocation: Invocation) -> None:
 
 
 COMMANDS = (
-    SlashCommand("mode", "choose what goes through unasked", _mode, "[MODE]", during_turn=True),
+    SlashCommand(
+        "mode",
+        "choose what goes through unasked",
+        _mode,
+        "[MODE]",
+        during_turn=True,
+        opens_list=True,
+    ),
     SlashCommand("plan", "switch to plan mode, and plan that task", _plan, "[TASK]", yields=True),
     SlashCommand("permissions", "list rules, and remove one", _permissions, during_turn=True),
 )

@@ -106,5 +106,10 @@ def _rewind(invocation: Invocation) -> None:
 COMMANDS = (
     SlashCommand("undo", "take back the file changes of the latest turn", _undo),
     SlashCommand("redo", "bring back what was undone", _redo),
-    SlashCommand("rewind", "go back to an earlier prompt: files, conversation or both", _rewind),
+    SlashCommand(
+        "rewind",
+        "go back to an earlier prompt: files, conversation or both",
+        _rewind,
+        opens_list=True,
+    ),
 )

@@ -252,6 +252,20 @@ def test_keys_right_behind_one_that_opens_a_list_wait_for_the_list(play, server,
     assert len(server.requests) == 1
 
 
+def test_keys_right_behind_a_command_that_opens_a_list_wait_for_the_list(play, server):
+    server.script("Seen.")
+
+    @play()
+    async def story(tui):
+        for mode in ("plan", "edits", "plan"):
+            burst(tui, f"/mode\r{mode}\r")
+            await tui.until(lambda mode=mode: tui.runtime.policy.mode == mode or server.requests)
+            assert not server.requests
+            await tui.until(lambda: not tui.app.holds)
+        burst(tui, "/rewind\rhello")  # With nothing to list, they go on into the prompt.
+        await tui.until(lambda: tui.app.prompt.text == "hello")
+
+
 def test_keys_right_behind_tab_go_to_the_pane_that_it_leads_to(play, server):
     server.script("Seen.")
 
