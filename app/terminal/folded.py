@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from ...widgets.text.sanitize import one_line
 from ...workspace.folds import Fold, Folded, FoldedFile, Passage, passages
 from ...workspace.folds.grouping import grouped
+from ...workspace.folds.passages import gap_between
+from ...workspace.folds.result import place_of
 from .confirm import CONTEXT_LINES, every_line, heading, marked
 
 _MARKS = {"same": " ", "folded": "~", "removed": "-", "added": "+"}
@@ -52,9 +54,13 @@ def passage_lines(folded: Folded, passage: Passage) -> Iterator[str]:
     first = next((line for line in lines if line.side == "new"), lines[0])
     title = f"@@ line {first.at + 1}" + (f", in {passage.heading}" if passage.heading else "")
     if origin := passage.moved_from:
-        title += f", moved from {folded.name(origin)}:{origin.at + 1}"
+        title += (
+            f", moved from {place_of(folded.files, origin, first if first.side == 'new' else None)}"
+        )
     yield one_line(title, strict=True)
-    yield from (marked(_MARKS[kind], folded.text(line)) for kind, line in passage.rows)
+    for above, (kind, line) in zip([lines[0], *lines], passage.rows, strict=False):
+        yield from filter(None, [gap_between(above, line)])
+        yield marked(_MARKS[kind], folded.text(line))
 
 
 def fold_lines(folded: Folded, fold: Fold) -> Iterator[str]:

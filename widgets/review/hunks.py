@@ -9,7 +9,8 @@ from typing import Literal, NamedTuple, Self
 from ...workspace.diff import ONLY_SPACING, FileDiff, LineChange
 from ...workspace.folds import Fold, Folded, FoldedFile, Line, reading_order
 from ...workspace.folds.grouping import grouped
-from ...workspace.folds.result import SIDES
+from ...workspace.folds.passages import gap_between
+from ...workspace.folds.result import SIDES, place_of
 from ...workspace.wording import count
 from .words import pair_lines
 
@@ -193,8 +194,8 @@ class Hunks:
                     done += near + hidden
                 yield from self.context(part, file, range(done, edit.new.start), split)
                 if edit.olds and (first := edit.olds[0]) in self._in_moves:
-                    text = f"changed in the move from {self.folded.name(first)}:{first.at + 1}"
-                    yield DiffItem("gap", part, file, text=text)
+                    place = place_of(self.files, first, Line(file, "new", 0))
+                    yield DiffItem("gap", part, file, text=f"changed in the move from {place}")
                 yield from self._changed(part, file, edit, split)
                 done = edit.new.stop
             limit = end
@@ -215,6 +216,8 @@ class Hunks:
             if index is not None:
                 origin, _, old = edit.olds[index]
                 origin = None if origin == file else origin
+                if index and (gap := gap_between(*edit.olds[index - 1 : index + 1])):
+                    (added if split else removed).append(DiffItem("gap", part, file, text=gap))
             if split:
                 added.append(DiffItem("both", part, file, old, new, True, origin))
                 continue

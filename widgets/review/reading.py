@@ -107,12 +107,11 @@ class Reading:
             return f"Also {now}: {count(shared, 'hunk')} above with lines of it." * bool(shared)
         if self.files[part.file].renamed_from:
             return f"A renamed file goes whole: its rename is {now} too."
-        return f"Both ends of a move go together: {len(changed - own):,} more {now}." * bool(
-            changed - own
-        )
+        more = len(changed - own)
+        return f"Both ends of a move go along, as do imports: {more:,} more {now}." * bool(more)
 
     def stands_alone(self, part: Part) -> bool:
-        """Whether a hunk is no part of a rename or a move."""
+        """Whether a hunk is no part of a rename or a move, and takes no import along."""
         return len(self._switches_of(self._lines(part.file, [part.number]))) == 1
 
     def _state(self, hunks: set[_Switch]) -> State:

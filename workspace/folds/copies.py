@@ -12,7 +12,7 @@ from ..cancel import CancelToken
 from ..wording import count
 from .layout import TokensOf
 from .moves import says_something
-from .result import SIDES, Fold, FoldedFile, Line, Piece, Side, take
+from .result import SIDES, Fold, FoldedFile, Line, Piece, Side, place_of, take
 from .shifts import describe_shift, indent_shift, is_shifted
 from .tokens import indentation_is_free
 
@@ -177,19 +177,17 @@ def _splits_paragraph(file: FoldedFile, at: int) -> bool:
 
 
 def _fold(files: Sequence[FoldedFile], copies: Sequence[_Copy]) -> Fold:
-    def place(line: Line) -> str:
-        return f"{files[line.file].name(line.side)}:{line.at + 1}"
-
     pieces = [Piece.of(copy.start, copy.size) for copy in copies]
     origin, first, size, indent = copies[0]
     lines = take(files, pieces)
-    where = place(first) + f" and {count(len(copies) - 1, 'more place')}" * (len(copies) > 1)
+    more = f" and {count(len(copies) - 1, 'more place')}" * (len(copies) > 1)
     if first.side == "new":
         file, span = files[origin.file], slice(origin.at, origin.at + size)
         is_still_there = file.text(origin.side)[span] == file.text("new")[span]
-        source = place(origin) if is_still_there else f"old {place(origin)}"
-        summary = f"{count(len(lines), 'line')}, {source} → {where}"
+        source = "old " * (not is_still_there) + place_of(files, origin)
+        summary = f"{count(len(lines), 'line')}, {source} → {place_of(files, first, origin)}{more}"
         summary += describe_shift(files, origin, first, indent)
     else:
-        summary = f"{count(len(lines), 'line')} removed at {where}, the same as at {place(origin)}"
+        summary = f"{count(len(lines), 'line')} removed at {place_of(files, first)}{more}"
+        summary += f", the same as at {place_of(files, origin, first)}"
     return Fold("copied", summary, lines, (*pieces,), (first,), indent, origin=origin)

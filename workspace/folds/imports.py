@@ -93,6 +93,12 @@ def fold_imports(
     return [_fold(files, lines)] if len(lines) >= MIN_LINES else []
 
 
+def imports_for(file: FoldedFile, imports: Iterable[int], uses: Iterable[int]) -> list[int]:
+    """Those of the old lines `imports` whose names are on the old lines `uses`."""
+    words = {word for at in uses for word in _WORD.findall(file.diff.old_lines[at])}
+    return [at for at, each in _imports(file, "old", imports).items() if words & {*each.names}]
+
+
 def _rebound(
     files: Sequence[FoldedFile], blocks: Sequence[Fold], found: Mapping[_Text, dict[int, _Import]]
 ) -> dict[_Text, set[str]]:

@@ -11,7 +11,7 @@ from itertools import groupby, pairwise
 from ..cancel import CancelToken
 from ..wording import count
 from .layout import TokensOf
-from .result import SIDES, Fold, FoldedFile, Line, Piece, Side, take
+from .result import SIDES, Fold, FoldedFile, Line, Piece, Side, place_of, take
 from .shifts import describe_shift, indent_shift, is_shifted
 from .tokens import indentation_is_free
 
@@ -188,10 +188,11 @@ class _Block:
         ]
         if self._changes_depth and first == self.pairs[0]:
             edits.insert(0, self._piece(*(range(at, at + 1) for at in first)))
-        source = f"{self._source.old_name}:{first[0] + 1}"
-        summary = f"{count(len(pairs), 'line')}, {source} → {self._target.diff.name}:{first[1] + 1}"
-        summary += describe_shift(self._files, *self._lines(*first), self._indent)
-        example = () if self._changes_depth else (Line(self.new_file, "new", first[1]),)
+        source, target = self._lines(*first)
+        way = f"{place_of(self._files, source)} → {place_of(self._files, target, source)}"
+        summary = f"{count(len(pairs), 'line')}, {way}"
+        summary += describe_shift(self._files, source, target, self._indent)
+        example = () if self._changes_depth else (target,)
         lines = take(self._files, pieces)
         return Fold("moved", summary, lines, (*pieces,), example, self._indent, (*edits,))
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal, NamedTuple
 
+from ..wording import count
 from .headings import heading_of
 from .result import Folded, FoldedFile, Line, Piece
 
@@ -51,6 +52,14 @@ def passages(folded: Folded, context: int) -> Iterator[tuple[FoldedFile, list[Pa
             elif line in unread and line not in elsewhere:
                 rows.append(Row("removed", line))
         yield file, [*_cut(folded, rows, context, origins)]
+
+
+def gap_between(above: Line, below: Line) -> str:
+    """What stands for a block that is left out between two removed lines, which has no new
+    lines to mark its place. Without it they would read as neighbours."""
+    size = below.at - above.at - 1
+    is_block = above[:2] == below[:2] == (above.file, "old") and size > 2
+    return f"⋯ {count(size, 'line')}" * is_block
 
 
 def _lines(

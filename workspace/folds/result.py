@@ -109,6 +109,15 @@ def is_unfolded(files: Sequence[FoldedFile], line: Line) -> bool:
     return line.at in files[line.file].unfolded[line.side]
 
 
+def place_of(files: Sequence[FoldedFile], line: Line, after: Line | None = None) -> str:
+    """Its file and number. A deep folder is left out if `after`, just named, lies in it too."""
+    name = files[line.file].name(line.side)
+    folder, _, base = name.rpartition("/")
+    if after and "/" in folder and files[after.file].name(after.side).rpartition("/")[0] == folder:
+        name = f"…/{base}"
+    return f"{name}:{line.at + 1}"
+
+
 def take(files: Sequence[FoldedFile], pieces: Iterable[Piece]) -> tuple[Line, ...]:
     """Takes the pieces' lines out of those to read. Gives the ones that were still there."""
     taken: list[Line] = []

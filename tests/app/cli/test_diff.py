@@ -101,6 +101,15 @@ def test_installed_packages_that_git_does_not_ignore_are_named_and_left_out(repo
     assert len(notes) == 2 and "[e]nv/ (2 files)" in notes[0] and "new/node_modules/" in notes[1]
 
 
+def test_a_block_that_moves_from_between_removed_lines_leaves_a_mark(repo, diff):
+    block = "".join(f"total_{n} = compute({n})\n" for n in range(4))
+    repo.commit("More", {"src/core/a.py": f"{LINES}first()\n{block}last()\n"})
+    repo.write({"src/core/a.py": LINES, "src/core/b.py": block})
+    shown = diff().out
+    assert "-first()\n⋯ 4 lines\n-last()\n" in shown
+    assert "moved: 4 lines, src/core/a.py:32 → …/b.py:1\n" in shown
+
+
 def test_a_repository_with_no_commit_shows_its_files(project, read):
     Repo(project).git("init")
     Repo(project).write({"a.py": "a\n"})

@@ -40,12 +40,24 @@ FOLDED = Request(
     changes(_USES | {"src/pager.py": PAGER}, _RENAMED | {"src/paging.py": PAGER})[0],
 )
 
+_HEAD = "import json\nimport os\nimport sys\n"
+_DUMP = "def dump():\n    names = sorted(os.environ)\n"
+_DUMP += "    text = json.dumps(names)\n    sys.exit(text)\n"
+MOVED = Request(
+    "Change 2 files",
+    changes(
+        {"src/core/pager.py": f"{_HEAD}{PAGER}DEBUG = True\n{_DUMP}dump()\n"},
+        {"src/core/pager.py": PAGER, "src/core/debug.py": f"{_HEAD}\n{_DUMP}"},
+    )[0],
+)
+
 _RAN = (f"✓ exit 0: (in api) {LINE}", f"✗ exit 1: {LINE} && {LINE}")
 DRAFT = replace(TEN, title="Keep the draft", rules=(), details=_RAN, draft="waits")
 
 STATES = {
     "draft": (DRAFT, SMALL, "dark", []),
     "folded": (FOLDED, (80, 28), "dark", []),
+    "moved": (MOVED, (80, 28), "dark", ["j", "space"]),
     "unarmed": (ONE, SMALL, "dark", None),
     "one_edit": (ONE, SMALL, "light", []),
     "files_small": (TEN, SMALL, "dark", ["j", "space", *"cwhy", "enter"]),

@@ -546,6 +546,12 @@ def kept_without(before, after, kind):
     return {name: blobs.get(entry.blob).decode() for name, entry in left.items() if entry}
 
 
+@pytest.mark.parametrize("suffix", IMPORTS)
+def test_a_move_that_is_switched_off_keeps_the_imports_that_went_with_it(suffix):
+    before, after = moved_with_imports(suffix)
+    assert kept_without(before, after, "moved") == before
+
+
 def test_a_fold_switches_off_whole_and_leaves_the_other_hunks_on():
     before = {"a.py": USES + OTHER, "old.png": "\0"}
     after = {"a.py": renamed(USES) + OTHER + "last = 1\n", "new.png": "\0"}
