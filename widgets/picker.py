@@ -101,12 +101,17 @@ class Picker(ModalScreen[int | None]):
 
     def on_input_submitted(self, message: Input.Submitted) -> None:
         message.stop()
-        self._list.action_select()
+        # Not by a message of the list's, ahead of which a later key could narrow it anew.
+        self._choose(self._list.highlighted)
 
     def on_option_list_option_selected(self, message: OptionList.OptionSelected) -> None:
         message.stop()
-        if self.is_active:
-            self.dismiss(self._shown[message.option_index])
+        if message.option in self._list.options:
+            self._choose(message.option_index)
+
+    def _choose(self, place: int | None) -> None:
+        if self.is_active and place is not None:
+            self.dismiss(self._shown[place])
 
     async def action_move(self, how: str) -> None:
         await self._list.run_action(how)

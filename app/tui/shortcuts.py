@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from textual import events
 
+from ...widgets.picker import Picker
 from ...widgets.review.bar import key_of
 from ..config.keymap import ACTIONS, Keymap
 from .terminal_app import PromptApp
@@ -54,9 +55,10 @@ class Shortcuts:
 
     def _leads_elsewhere(self, event: events.Key) -> bool:
         """Tab completes, whatever else it is bound to."""
+        if len(self._app.screen_stack) > 1:
+            return event.key in ("enter", "escape") and isinstance(self._app.screen, Picker)
         action = self.keymap.actions.get(event.key)
-        moves = event.key == "tab" or (action is not None and action.name in _MOVE_THE_FOCUS)
-        return moves and len(self._app.screen_stack) == 1
+        return event.key == "tab" or (action is not None and action.name in _MOVE_THE_FOCUS)
 
     def _in_prompt(self, event: events.Key) -> bool:
         """Keys typed ahead of a request come here too, and may only edit the text."""

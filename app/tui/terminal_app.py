@@ -93,7 +93,7 @@ class TerminalApp(App[T]):
 class KeyHandled(Message):
     """It follows a key through every queue on the way up, so it comes once the key has acted."""
 
-    release: Callable[[], object]
+    then: Callable[[], object]
 
 
 class PromptApp(TerminalApp[Exception | None]):
@@ -147,16 +147,15 @@ class PromptApp(TerminalApp[Exception | None]):
             release, receiver = self.hold_keys(), self.focused or self.screen
             await super().on_event(self._held.popleft())
 
-            def follow() -> None:
-                """By now the key's own messages, such as a sent prompt, are in the queue."""
-                if not receiver.post_message(KeyHandled(release)):
+            def follow(then: Callable[[], object]) -> None:
+                if not receiver.post_message(KeyHandled(then)):
                     release()
 
-            if not receiver.call_later(follow):
-                release()
+            # Once behind the key, and once behind what it has posted, such as a sent prompt.
+            follow(partial(follow, release))
 
     def on_key_handled(self, message: KeyHandled) -> None:
-        message.release()
+        message.then()
 
     def write(self, codes: str) -> None:
         """Send control codes to the terminal, in order with the painting."""

@@ -266,6 +266,19 @@ def test_keys_right_behind_a_command_that_opens_a_list_wait_for_the_list(play, s
         await tui.until(lambda: tui.app.prompt.text == "hello")
 
 
+@pytest.mark.parametrize("is_open", [False, True])
+def test_keys_right_behind_a_choice_leave_it_alone_and_go_to_the_prompt(play, is_open):
+    @play()
+    async def story(tui):
+        if is_open:
+            await tui.submit("/mode")
+            await tui.sees("Type to search")
+        burst(tui, "/mode\r" * (not is_open) + "plan\rhello")
+        await tui.until(lambda: tui.app.prompt.text.endswith("o") and not tui.app.holds)
+        await tui.until(lambda: tui.runtime.policy.mode == "plan")
+        assert tui.app.prompt.text == "hello"
+
+
 def test_keys_right_behind_tab_go_to_the_pane_that_it_leads_to(play, server):
     server.script("Seen.")
 
