@@ -127,11 +127,10 @@ def _find(
     tests = ["-type", "d", *any_of(skipped), "-prune", "-print0"]
     tests += ["-o", *(any_of(names) if names else ["-type", "f"]), "-print0"]
     starts = _starts(folder, skipped)
-    shares = [starts[n::_WORKERS] for n in range(min(_WORKERS, len(starts)))]
+    argvs = [[find, *starts[n::_WORKERS], *tests] for n in range(min(_WORKERS, len(starts)))]
     with ThreadPoolExecutor(_WORKERS, "find") as pool:
-        found = [
-            *pool.map(lambda own: _paths_from([find, *own, *tests], folder, cancel, (0,)), shares)
-        ]
+        runs = [pool.submit(_paths_from, argv, folder, cancel, (0,)) for argv in argvs]
+        found = [run.result() for run in runs]
     return None if None in found else set[str]().union(*filter(None, found))
 
 
