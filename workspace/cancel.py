@@ -2,8 +2,8 @@
 
 import threading
 from collections.abc import Callable, Generator
-from concurrent.futures import Future
-from contextlib import contextmanager
+from concurrent.futures import Future, InvalidStateError
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 
@@ -72,6 +72,12 @@ def wait_for(future: Future[T], cancel: CancelToken) -> T:
         future.cancel()
     cancel.check()
     return future.result()
+
+
+def settle(future: Future[T], value: T) -> None:
+    """Give the result, unless the future has one or was cancelled meanwhile."""
+    with suppress(InvalidStateError):
+        future.set_result(value)
 
 
 def in_background(work: Callable[[], T], name: str) -> Future[T]:

@@ -7,6 +7,7 @@ import sys
 import time
 from typing import TYPE_CHECKING, ClassVar
 
+from rich.cells import cell_len
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -21,6 +22,7 @@ from .terminal_app import PromptApp, configured_theme
 if TYPE_CHECKING:
     from ...agent.events import PromptSubmitted
     from ...widgets.review.modal import ReviewModal
+    from .frontend import ScreenFrontend
     from .session_view import SessionView
 
 SECONDS_TO_CONFIRM_QUIT = 2
@@ -40,6 +42,7 @@ class SaysoApp(PromptApp):
 
     def __init__(self, options: Options, first_prompt: "str | PromptSubmitted" = "") -> None:
         super().__init__(options, first_prompt)
+        self.frontend: ScreenFrontend | None = None
         self.view: SessionView | None = None
         self._stage = Vertical()
         self._stopped_at = -float("inf")
@@ -60,14 +63,32 @@ class SaysoApp(PromptApp):
         self.run_worker(self._load())
 
     async def _load(self) -> None:
-        await asyncio.to_thread(importlib.import_module, ".presenters", __package__)
+        """A prompt that waits is sent first, and the panes load while the model thinks."""
+        frontend = self.frontend = await asyncio.to_thread(self._new_frontend)
+        if prompt_first := frontend.prompt_waits():
+            frontend.boot()
+            await asyncio.wrap_future(frontend.needs_view)
+        await asyncio.to_thread(_load_panes)
         from .presenters import PRESENTERS
         from .session_view import SessionView
 
-        view = SessionView(self)
+        view = SessionView(frontend)
         await self._stage.mount(view)
         self.view = view
         view.start(PRESENTERS)
+        if not prompt_first:
+            frontend.boot()
+
+    def _new_frontend(self) -> "ScreenFrontend":
+        from .frontend import ScreenFrontend
+
+        return ScreenFrontend(self)
+
+    def shut_down(self) -> str | None:
+        """Once the screen has gone. Returns the session's id, if it holds anything."""
+        if self.view:
+            self.view.cleanup.close()
+        return self.frontend.shut_down() if self.frontend else None
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "untuck" and not (self.view and self.view.requests.tucked):
@@ -123,7 +144,7 @@ class SaysoApp(PromptApp):
             self.exit(return_code=Exit.INTERRUPTED)
         else:
             self._stopped_at = now
-            if not (self.view and self.view.controller.interrupt()):
+            if not (self.frontend and self.frontend.controller.interrupt()):
                 self.prompt.clear()
             self.notify("Press it again to quit", timeout=SECONDS_TO_CONFIRM_QUIT)
 
@@ -132,13 +153,18 @@ class SaysoApp(PromptApp):
             self.view.untuck()
 
 
+def _load_panes() -> None:
+    importlib.import_module(".presenters", __package__)
+    cell_len("✓·日")  # Loads the widths of characters, which the screen would wait for.
+
+
 def run_app(options: Options, first_prompt: "str | PromptSubmitted") -> int:
     paint_promptly()
     app = SaysoApp(options, first_prompt)
     try:
         failure = app.run_to_end()
     finally:
-        session = app.view.shut_down() if app.view else None
+        session = app.shut_down()
     if failure:
         raise failure
     if session:

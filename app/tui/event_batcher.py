@@ -15,17 +15,21 @@ FRAME_SECONDS = 1 / 30
 
 
 class EventBatcher:
-    def __init__(
-        self, owner: Widget, reset: Callable[[], None], deliver: Callable[[list[Event]], None]
-    ) -> None:
-        self._owner = owner
-        self._reset = reset
-        self._deliver = deliver
+    """What is put before `connect` waits for it."""
+
+    def __init__(self) -> None:
+        self._owner: Widget | None = None
         self._lock = threading.Lock()
         self._waiting: list[Event] = []
         self._restarting = False
         self._delivered = 0.0
         self._fences = FenceWatcher()
+
+    def connect(
+        self, owner: Widget, reset: Callable[[], None], deliver: Callable[[list[Event]], None]
+    ) -> None:
+        self._reset, self._deliver, self._owner = reset, deliver, owner
+        self.flush()
 
     def restart(self, session: Session) -> None:
         """Clear the screen, and deliver the session's past before anything that is put later."""
@@ -34,19 +38,20 @@ class EventBatcher:
             self._fences.take(event)
         with self._lock:
             self._waiting, self._restarting = events, True
-        self._owner.call_later(self.flush)
+        if self._owner:
+            self._owner.call_later(self.flush)
 
     def put(self, event: Event) -> None:
         self._fences.take(event)
         with self._lock:
             self._waiting.append(event)
             first = len(self._waiting) == 1
-        if first:
-            self._owner.call_later(self._schedule)
+        if first and self._owner:
+            self._owner.call_later(self._schedule, self._owner)
 
-    def _schedule(self) -> None:
+    def _schedule(self, owner: Widget) -> None:
         if (early := self._delivered + FRAME_SECONDS - time.monotonic()) > 0:
-            self._owner.set_timer(early, self.flush)
+            owner.set_timer(early, self.flush)
         else:
             self.flush()
 

@@ -1,30 +1,36 @@
-"""The screen as the controller's Frontend. Worker threads call it, and it may block them."""
+"""The screen as the controller's Frontend. Worker threads call it, and it may block them.
+
+It imports no pane, so a prompt that waits at the start can go to the model before they load.
+"""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from contextlib import closing
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from textual.screen import Screen
 
-from ...agent.events import NoticeRaised
+from ...agent.events import NoticeRaised, PromptSubmitted
 from ...agent.log.masked import masked_diff
-from ...agent.review.remarks import Adviser
 from ...agent.review.requests import Answerer, Comment, Request, Verdict
-from ...session.controller import Controller
 from ...session.frontend import Choice, Frontend, FrontendKind, Level
 from ...session.options import SessionElsewhere
 from ...session.runtime import Runtime
 from ...themes import ABOUT, Palette, adopt
 from ...widgets.picker import Picker, PreviewPicker, ThemePicker
-from ...workspace.cancel import Cancelled, CancelToken, wait_for
+from ...workspace.cancel import Cancelled, CancelToken, settle, wait_for
 from ...workspace.errors import SaysoError
 from ...workspace.git.source import Source
 from ..config.theme_files import read_themes, remember_theme
+from ..startup import new_controller, start
 from .event_batcher import EventBatcher
 from .lexers import load_for_request
-from .requests import RequestQueue, settle
 from .terminal_app import PromptApp
+
+if TYPE_CHECKING:
+    from ...agent.review.remarks import Adviser
+    from .requests import RequestQueue
 
 T = TypeVar("T")
 
@@ -32,8 +38,8 @@ T = TypeVar("T")
 class View(Protocol):
     """What the front end needs of the SessionView. Only `call_later` is safe on any thread."""
 
-    controller: Controller
-    adviser: Adviser
+    adviser: "Adviser"
+    requests: "RequestQueue"
 
     def call_later(self, callback: Callable[..., object], *args: object) -> bool: ...
     def work_ended(self, error: BaseException | None) -> None: ...
@@ -46,19 +52,62 @@ class ScreenFrontend(Frontend):
     kind = FrontendKind.SCREEN
     can_ask = True
 
-    def __init__(
-        self, app: PromptApp, view: View, requests: RequestQueue, batcher: EventBatcher
-    ) -> None:
-        self.app, self._view, self._requests, self._batcher = app, view, requests, batcher
-        self.answerer: Answerer = requests.ask
-        """The chat relay puts itself in front of it."""
+    def __init__(self, app: PromptApp) -> None:
+        self.app = app
+        self.batcher = EventBatcher()
+        self.controller = new_controller(app.options, self)
+        self.controller.subscribe(self.batcher.put)
+        self.answerer: Answerer | None = None
+        """Set by the chat relay, which puts itself in front of the view's requests."""
+        self.view = Future[View]()
+        self.needs_view = Future[None]()
+        """Done once the start has got as far as it can without the view."""
+
+    def boot(self) -> None:
+        """Open the session. What that raises ends sayso, with its message."""
+
+        def work(cancel: CancelToken) -> None:
+            def open_dialog():
+                from .setup import ScreenDialog
+
+                self._await_view()
+                return closing(ScreenDialog(self, cancel))
+
+            start(self.controller, cancel, open_dialog)
+
+        self.controller.start(work)
+
+    def shut_down(self) -> str | None:
+        """End all work and every child process. Returns the session's id, if it holds anything."""
+        self.view.cancel()
+        self.controller.close()
+        session = self.controller.runtime.session if self.controller.is_open else None
+        return session.id if session and session.events else None
+
+    def prompt_waits(self) -> bool:
+        """Whether the next early prompt is plainly for the model. Others need the view."""
+        return any(
+            not (isinstance(early, str) and early.lstrip().startswith(("/", "!")))
+            for early in self.app.early_prompts[:1]
+        )
 
     @property
-    def controller(self) -> Controller:
-        return self._view.controller
+    def _has_view(self) -> bool:
+        return self.view.done() and not self.view.cancelled()
+
+    def _await_view(self) -> View:
+        settle(self.needs_view, None)
+        return self.view.result()
+
+    def _tell_view(self, work: Callable[[View], object]) -> None:
+        def post(loaded: Future[View]) -> None:
+            if not loaded.cancelled():
+                loaded.result().call_later(work, loaded.result())
+
+        self.view.add_done_callback(post)
 
     def show(self, text: str, level: Level) -> None:
-        self._batcher.put(NoticeRaised(text, level))
+        self.batcher.put(NoticeRaised(text, level))
 
     def pick(self, title: str, choices: Sequence[Choice], cancel: CancelToken) -> int:
         if (index := self.show_screen(partial(Picker, title, choices), cancel)) is None:
@@ -94,29 +143,38 @@ class ScreenFrontend(Frontend):
         super().opened(runtime)
 
     def ask(self, request: Request) -> Future[Verdict]:
+        requests = self._await_view().requests
         load_for_request(request)
-        return self.answerer(request)
+        return (self.answerer or requests.ask)(request)
 
     def has_begun_on(self, request: Request) -> bool:
-        return self._requests.is_touched(request)
+        return self._has_view and self.view.result().requests.is_touched(request)
 
     def call_soon(self, work: Callable[[], None]) -> None:
-        self._view.call_later(work)
+        (self.view.result() if self._has_view else self.app).call_later(work)
 
     def work_ended(self, outcome: Future[object], *, interrupted: bool) -> None:
-        self._view.work_ended(outcome.exception())
+        if self._has_view:
+            return self.view.result().work_ended(outcome.exception())
+        while self.controller.is_open and not outcome.exception() and self.prompt_waits():
+            early = self.app.early_prompts.pop(0)
+            self.controller.send(
+                PromptSubmitted(early, typed=early) if isinstance(early, str) else early
+            )
+        self._tell_view(lambda view: view.work_ended(outcome.exception()))
+        return settle(self.needs_view, None)
 
     def replay(self) -> None:
-        self._batcher.restart(self.controller.runtime.session)
+        self.batcher.restart(self.controller.runtime.session)
 
     def draft_prompt(self, text: str) -> None:
-        self._view.call_later(self._view.put_in_prompt, text)
+        self._tell_view(lambda view: view.put_in_prompt(text))
 
     def show_keys(self) -> None:
-        self._view.call_later(self._view.show_keys)
+        self._tell_view(lambda view: view.show_keys())
 
     def show_changes(self) -> None:
-        self._view.call_later(self._view.show_changes)
+        self._tell_view(lambda view: view.show_changes())
 
     def view_change(self, source: Source, cancel: CancelToken) -> list[tuple[str, Comment]]:
         from ...widgets.viewer import ChangeViewer, Step
@@ -127,16 +185,16 @@ class ScreenFrontend(Frontend):
         shown: list[ChangeViewer] = []
 
         def make() -> ChangeViewer:
-            shown.append(ChangeViewer(first, self._view.adviser, in_session=True))
+            shown.append(ChangeViewer(first, self.view.result().adviser, in_session=True))
             return shown[0]
 
         try:
-            closing = self.show_screen(make, cancel)
+            left = self.show_screen(make, cancel)
         except Cancelled:  # Ctrl+C sends nothing, but must not lose what was written.
             if shown and (comments := shown[0].closing().comments):
                 self.controller.say(f"These were not sent.\n\n{as_markdown(source, comments)}")
             raise
-        return closing.comments if closing else []
+        return left.comments if left else []
 
     def capture_mouse(self, captured: bool | None) -> None:
         captured = not self.app.has_mouse if captured is None else captured

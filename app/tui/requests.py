@@ -3,9 +3,9 @@
 import contextlib
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future, InvalidStateError
+from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from textual.app import App, SuspendNotSupported
 from textual.widget import Widget
@@ -17,12 +17,11 @@ from ...widgets.keys_screen import KeysScreen
 from ...widgets.modals import modal_for
 from ...widgets.review.modal import ReviewModal
 from ...widgets.text.sanitize import sanitize
+from ...workspace.cancel import settle
 from ...workspace.diff import FileDiff
 from ...workspace.errors import SaysoError
 from ..terminal.editor import edit_text, editor_command
 from .terminal_app import PromptApp
-
-T = TypeVar("T")
 
 _NAME = "request"
 _REMEMBERED = 8
@@ -35,12 +34,6 @@ class _Pending:
     answer: Future[Verdict]
     touched: bool = False
     """The user has begun on it, or on the one that it revises. Then only they can settle it."""
-
-
-def settle(future: Future[T], value: T) -> None:
-    """Give the result, unless the future has one or was cancelled meanwhile."""
-    with contextlib.suppress(InvalidStateError):
-        future.set_result(value)
 
 
 class RequestQueue:

@@ -2,11 +2,10 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
-from rich.cells import cell_len
 from textual.app import ComposeResult
 from textual.widget import Widget
 
@@ -14,7 +13,7 @@ from ...agent.events import MAIN, Event, PromptSubmitted
 from ...agent.review.feedback import comment_text
 from ...agent.review.remarks import Adviser, AdvisingModel
 from ...session.commands.base import SlashCommand
-from ...session.controller import Controller, split_command
+from ...session.controller import split_command
 from ...session.options import MODES, Exit
 from ...session.runtime import Runtime
 from ...widgets.keys_screen import KeysScreen
@@ -25,14 +24,11 @@ from ...workspace.cancel import CancelToken, in_background
 from ...workspace.errors import SaysoError, explain
 from ...workspace.folders import config_file
 from ..config.screen import KEYS, SCREEN
-from ..startup import new_controller, start
 from ..terminal import clipboard, tuning
-from .event_batcher import EventBatcher
 from .frontend import ScreenFrontend
 from .pastes import Pastes
 from .requests import RequestQueue
 from .shortcuts import Shortcuts
-from .terminal_app import PromptApp
 
 SECONDS_BETWEEN_LOOKS = 1
 _IDLE_HINTS = {
@@ -72,16 +68,14 @@ class Presenter:
 class SessionView(Widget):
     DEFAULT_CSS = "SessionView { height: 1fr; }"
 
-    def __init__(self, host: PromptApp) -> None:
+    def __init__(self, frontend: ScreenFrontend) -> None:
         super().__init__()
-        self.host = host
+        self.frontend, self.controller = frontend, frontend.controller
+        self.host = host = frontend.app
         self.panes = PaneLayout()
         self.adviser = Adviser(self._advising_model)
         self.requests = RequestQueue(host, self, self.show_status, self.adviser)
-        self.batcher = EventBatcher(self, self._reset, self._take)
-        self.frontend = ScreenFrontend(host, self, self.requests, self.batcher)
-        self.controller: Controller = new_controller(host.options, self.frontend)
-        self.controller.subscribe(self.batcher.put)
+        self.batcher = frontend.batcher
         self.presenters: list[Presenter] = []
         self.is_open = False
         """Whether a session is there to take prompts."""
@@ -126,18 +120,11 @@ class SessionView(Widget):
         host.screen_change_signal.subscribe(self, self.requests.screen_changed)  # pyright: ignore[reportUnknownMemberType]
         self.watch(self.screen, "focused", self._focus_moved, init=False)
         self.presenters = [presenter(self) for presenter in presenters]
-        self.controller.start(self._boot)
+        self.batcher.connect(self, self._reset, self._take)
+        self.frontend.view.set_result(self)
 
-    def _boot(self, cancel: CancelToken) -> None:
-        """From the first paint to an open session. What it raises ends sayso, with its message."""
-        cell_len("✓·日")  # Loads the widths of characters, which the screen would wait for.
-
-        def open_dialog():
-            from .setup import ScreenDialog
-
-            return closing(ScreenDialog(self.frontend, cancel))
-
-        start(self.controller, cancel, open_dialog)
+    def _first_opened(self) -> None:
+        self.is_open = True
         in_background(partial(self.frontend.use_theme, self.runtime.settings.theme), "theme")
         in_background(self._look_outside, "outside")
         tuning.after_start()
@@ -151,13 +138,6 @@ class SessionView(Widget):
 
     def on_unmount(self) -> None:
         self.controller.interrupt()
-
-    def shut_down(self) -> str | None:
-        """End all work and every child process. Returns the session's id, if it holds anything."""
-        self.cleanup.close()
-        self.controller.close()
-        session = self.runtime.session if self.controller.is_open else None
-        return session.id if session and session.events else None
 
     def typed(self, shown: str) -> None:
         """Take what the prompt held."""
@@ -327,7 +307,8 @@ class SessionView(Widget):
             return
         if isinstance(error, Exception):
             self.controller.say(explain(error), "error")
-        self.is_open = True
+        if not self.is_open:
+            self._first_opened()
         while self.host.early_prompts:
             early = self.host.early_prompts.pop(0)
             if isinstance(early, str):

@@ -10,11 +10,10 @@ from typing import TypeVar
 from ...providers.local.progress import Progress
 from ...widgets.setup.page import Page
 from ...widgets.setup.screen import PageAnswer, SetupScreen
-from ...workspace.cancel import Cancelled, CancelToken, in_background, wait_for
+from ...workspace.cancel import Cancelled, CancelToken, in_background, settle, wait_for
 from ..models.dialog import Back, PickDialog, Work
 from ..models.local import amount_text
 from .frontend import ScreenFrontend
-from .requests import settle
 
 T = TypeVar("T")
 

@@ -58,8 +58,7 @@ class Tui:
             yield
         finally:
             ReviewModal.arm_delay = usual
-            if app.view:
-                app.view.shut_down()
+            app.shut_down()
 
     @property
     def text(self):
