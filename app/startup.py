@@ -62,10 +62,11 @@ def start(
     controller: Controller,
     cancel: CancelToken,
     open_dialog: "Callable[[], AbstractContextManager[Dialog]] | None",
+    on_found: Callable[[Path], None] = lambda log: None,
 ) -> None:
     """Open the session that the flags ask for. Without a dialog, a missing model is an error."""
     options = controller.options
-    path = session_path(options)
+    on_found(path := session_path(options))
     config = _trusted_config(options.project, controller.frontend.ask, cancel)
     if open_dialog:
         model, settings, notes = _get_model(options, config.settings, open_dialog)

@@ -5,6 +5,7 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -34,10 +35,14 @@ def header_line(session: str, project: Path) -> str:
     return to_json({"type": "session", **header})
 
 
-def read_events(path: Path) -> Iterator[Event | None]:
-    """The log's events, with None for each line that is damaged."""
+def read_events(path: Path, last_bytes: int | None = None) -> Iterator[Event | None]:
+    """The log's events, or those in its `last_bytes`, with None for each line that is damaged."""
     with path.open("rb") as file:
-        for line in filter(bytes.strip, file):
+        first = file.readline()
+        if last_bytes and (start := path.stat().st_size - last_bytes) > len(first):
+            file.seek(start - 1)
+            file.readline()
+        for line in filter(bytes.strip, chain([first], file)):
             try:
                 plain: Any = json.loads(line)
                 if plain["type"] != "session":

@@ -1,32 +1,53 @@
 """Closes what a killed session left open. Nothing is ever run again."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from ...workspace.changeset import Changeset
+from ...workspace.errors import SaysoError
 from ...workspace.wording import short_line
 from ...workspace.workspace import Workspace
 from ..conversation.history import error_text, without_rewound
 from ..events import (
+    MAIN,
     ApprovalDecided,
     ApprovalRequested,
     CallFinished,
     CallStarted,
     ChangesApplied,
     ChangesBegun,
+    ConversationRestored,
+    ConversationRewound,
     Event,
     PromptSubmitted,
     ReplyReceived,
     SubagentSpawned,
     TurnEnded,
 )
+from .file import read_events
 
 STOPPED = "sayso was stopped"
+LATEST_BYTES = 100_000
 
 
 def killed_during(line: str, call_id: str, agent: str) -> ChangesApplied:
     """What stands in the log for a command's changes if sayso does not live to see its end."""
     gap = f"{STOPPED} while `{short_line(line, 60)}` ran, so what that changed was not recorded."
     return ChangesApplied(Changeset(), (call_id,), "command", (gap,), agent=agent)
+
+
+def latest_events(path: Path) -> list[Event]:
+    """The end of a stored conversation, at a cost that does not grow with it. Only for a first
+    look: what is wrong with the log is told when it is opened."""
+    latest: list[Event] = []
+    with suppress(SaysoError, OSError):
+        for event in filter(None, list(read_events(path, LATEST_BYTES))):
+            if isinstance(event, ConversationRewound | ConversationRestored):
+                latest.clear()  # Only the whole log says what they cut or brought back.
+            elif event.agent == MAIN:
+                latest.append(event)
+    return latest
 
 
 def closing_events(events: Sequence[Event], workspace: Workspace) -> list[Event]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from ...agent.calls.jobs import follow_job
 from ...agent.conversation.history import without_rewound
@@ -18,13 +18,13 @@ from ...workspace.cancel import Cancelled, CancelToken
 from ...workspace.changeset import Changeset
 from ...workspace.diff import diff_changeset, worth_showing
 from ...workspace.errors import SaysoError
-from ...workspace.git.own_changes import fold_own
-from ...workspace.git.source import Source
 from ...workspace.processes.command import Command
 from ...workspace.processes.pseudo_terminal import Lend, PseudoTerminal
 from . import clipboard
-from .folded import change_lines, folded_lines
 from .signals import STDIN, STDOUT
+
+if TYPE_CHECKING:
+    from ...workspace.git.source import Source
 
 MAX_SECONDS = 24 * 60 * 60
 
@@ -73,7 +73,7 @@ class FullScreen(Protocol):
 
     def show_changes(self) -> None: ...
 
-    def view_change(self, source: Source, cancel: CancelToken) -> list[tuple[str, Comment]]:
+    def view_change(self, source: "Source", cancel: CancelToken) -> list[tuple[str, Comment]]:
         """Waits for the user's comments, each with the id of the commit that it was made in."""
         ...
 
@@ -98,6 +98,9 @@ def _help(invocation: Invocation) -> None:
 
 
 def _diff(invocation: Invocation) -> None:
+    from ...workspace.git.own_changes import fold_own
+    from .folded import change_lines
+
     if invocation.argument.strip():
         return _diff_of(invocation)
     runtime = invocation.runtime
@@ -117,6 +120,7 @@ def _diff(invocation: Invocation) -> None:
 def _diff_of(invocation: Invocation) -> None:
     from ...workspace.git.sources import Sources
     from . import changes
+    from .folded import folded_lines
 
     runtime, frontend, cancel = invocation.runtime, invocation.frontend, CancelToken()
     with (

@@ -27,7 +27,6 @@ from ...workspace.errors import SaysoError, explain
 from ...workspace.masking import Mask
 from ...workspace.wording import code_block
 from ...workspace.workspace import Workspace
-from .confirm import every_line
 
 
 def as_markdown(session: Session, workspace: Workspace) -> str:
@@ -58,6 +57,8 @@ def _sections(events: Iterable[Event], workspace: Workspace, mask: Mask) -> Iter
 
 
 def _diffs(event: ChangesApplied, workspace: Workspace, mask: Mask) -> Iterator[str]:
+    from .confirm import every_line
+
     try:
         for diff in diff_changeset(event.shown, workspace.blobs, workspace.project):
             yield code_block("\n".join(every_line([masked_diff(diff, mask)])), "diff")

@@ -9,7 +9,7 @@ from textual.widget import Widget
 from ...agent.conversation.history import without_rewound
 from ...agent.events import Event, ReplyStreamed
 from ...agent.log.session import Session
-from .lexers import FenceWatcher
+from .lexers import FenceWatcher, load_for_events
 
 FRAME_SECONDS = 1 / 30
 
@@ -34,8 +34,7 @@ class EventBatcher:
     def restart(self, session: Session) -> None:
         """Clear the screen, and deliver the session's past before anything that is put later."""
         events = without_rewound(session.events)
-        for event in events:
-            self._fences.take(event)
+        load_for_events(events)
         with self._lock:
             self._waiting, self._restarting = events, True
         if self._owner:

@@ -7,29 +7,30 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from textual.screen import Screen
 
-from ...agent.events import NoticeRaised, PromptSubmitted
+from ...agent.events import Event, NoticeRaised, PromptSubmitted
 from ...agent.log.masked import masked_diff
+from ...agent.log.resume import latest_events
 from ...agent.review.requests import Answerer, Comment, Request, Verdict
 from ...session.frontend import Choice, Frontend, FrontendKind, Level
 from ...session.options import SessionElsewhere
 from ...session.runtime import Runtime
 from ...themes import ABOUT, Palette, adopt
-from ...widgets.picker import Picker, PreviewPicker, ThemePicker
 from ...workspace.cancel import Cancelled, CancelToken, settle, wait_for
 from ...workspace.errors import SaysoError
-from ...workspace.git.source import Source
 from ..config.theme_files import read_themes, remember_theme
 from ..startup import new_controller, start
 from .event_batcher import EventBatcher
-from .lexers import load_for_request
+from .lexers import load_for_events, load_for_request
 from .terminal_app import PromptApp
 
 if TYPE_CHECKING:
     from ...agent.review.remarks import Adviser
+    from ...workspace.git.source import Source
     from .requests import RequestQueue
 
 T = TypeVar("T")
@@ -42,6 +43,7 @@ class View(Protocol):
     requests: "RequestQueue"
 
     def call_later(self, callback: Callable[..., object], *args: object) -> bool: ...
+    def preview(self, events: Sequence[Event]) -> None: ...
     def work_ended(self, error: BaseException | None) -> None: ...
     def put_in_prompt(self, text: str) -> None: ...
     def show_keys(self) -> None: ...
@@ -73,9 +75,15 @@ class ScreenFrontend(Frontend):
                 self._await_view()
                 return closing(ScreenDialog(self, cancel))
 
-            start(self.controller, cancel, open_dialog)
+            start(self.controller, cancel, open_dialog, self._preview)
 
         self.controller.start(work)
+
+    def _preview(self, log: Path) -> None:
+        """A resumed session shows its end while the model and the rest of the log load."""
+        if self._has_view and (events := latest_events(log)):
+            load_for_events(events)
+            self._tell_view(lambda view: view.preview(events))
 
     def shut_down(self) -> str | None:
         """End all work and every child process. Returns the session's id, if it holds anything."""
@@ -110,6 +118,8 @@ class ScreenFrontend(Frontend):
         self.batcher.put(NoticeRaised(text, level))
 
     def pick(self, title: str, choices: Sequence[Choice], cancel: CancelToken) -> int:
+        from ...widgets.picker import Picker
+
         if (index := self.show_screen(partial(Picker, title, choices), cancel)) is None:
             raise Cancelled
         return index
@@ -117,6 +127,8 @@ class ScreenFrontend(Frontend):
     def browse(
         self, title: str, choices: Sequence[Choice], previews: Sequence[str], cancel: CancelToken
     ) -> int:
+        from ...widgets.picker import PreviewPicker
+
         index = self.show_screen(partial(PreviewPicker, title, choices, previews), cancel)
         if index is None:
             raise Cancelled
@@ -176,7 +188,7 @@ class ScreenFrontend(Frontend):
     def show_changes(self) -> None:
         self._tell_view(lambda view: view.show_changes())
 
-    def view_change(self, source: Source, cancel: CancelToken) -> list[tuple[str, Comment]]:
+    def view_change(self, source: "Source", cancel: CancelToken) -> list[tuple[str, Comment]]:
         from ...widgets.viewer import ChangeViewer, Step
         from ..terminal.changes import as_markdown
 
@@ -225,6 +237,8 @@ class ScreenFrontend(Frontend):
 
     def choose_theme(self, name: str, cancel: CancelToken) -> None:
         """Without a name, the user picks one."""
+        from ...widgets.picker import ThemePicker
+
         app, name = self.app, name.strip().lower()
         if app.no_color:
             raise SaysoError("NO_COLOR is set, so sayso shows no colours. Unset it to use a theme.")

@@ -32,6 +32,12 @@ class FenceWatcher:
             lexer_for_fence(info)
 
 
+def load_for_events(events: Sequence[Event]) -> None:
+    fences = FenceWatcher()
+    for event in events:
+        fences.take(event)
+
+
 def load_for_diffs(diffs: Sequence[FileDiff]) -> None:
     for diff in diffs[:_MAX_FILES]:
         lexer_for_file(diff.name)

@@ -9,7 +9,7 @@ from pathlib import Path
 from textual.app import ComposeResult
 from textual.widget import Widget
 
-from ...agent.events import MAIN, Event, PromptSubmitted
+from ...agent.events import MAIN, Event, PromptSubmitted, TurnEnded
 from ...agent.review.feedback import comment_text
 from ...agent.review.remarks import Adviser, AdvisingModel
 from ...session.commands.base import SlashCommand
@@ -316,6 +316,11 @@ class SessionView(Widget):
             else:
                 self.controller.send(early)
         self.call_later(self.show_status)  # By then the controller has dealt with the queue.
+
+    def preview(self, events: Sequence[Event]) -> None:
+        """Until the session is open, and its replay takes their place."""
+        self.panes.greet(_with_tilde(self.host.options.project), ())
+        self.panes.take([*events, TurnEnded("finished")])  # No call of theirs still runs.
 
     def _reset(self) -> None:
         if not self.is_open:

@@ -4,15 +4,16 @@ import re
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from pathlib import PurePath
+from typing import TYPE_CHECKING
 
-from pygments.lexer import Lexer
-from pygments.lexers import find_lexer_class_by_name, find_lexer_class_for_filename
 from pygments.token import Token
-from pygments.util import ClassNotFound
 from rich.style import Style
 
 from ...themes import Palette
 from .rows import Span
+
+if TYPE_CHECKING:
+    from pygments.lexer import Lexer
 
 MAX_LINE_LENGTH = 1000
 """Longer lines stay plain: they are seldom code, and some lexers are quadratic on them."""
@@ -21,27 +22,32 @@ _LOOK_BACK = 160
 
 
 @lru_cache(256)
-def lexer_for_file(name: str) -> Lexer | None:
+def lexer_for_file(name: str) -> "Lexer | None":
+    from pygments.lexers import find_lexer_class_for_filename
+
     base = PurePath(name).name
     found = find_lexer_class_for_filename(base) or find_lexer_class_for_filename(base.lower())
     return found() if found else None
 
 
 @lru_cache(256)
-def lexer_for_language(language: str) -> Lexer | None:
+def lexer_for_language(language: str) -> "Lexer | None":
+    from pygments.lexers import find_lexer_class_by_name
+    from pygments.util import ClassNotFound
+
     try:
         return find_lexer_class_by_name(language)()
     except ClassNotFound:
         return None
 
 
-def lexer_for_fence(info: str) -> Lexer | None:
+def lexer_for_fence(info: str) -> "Lexer | None":
     """`info` is what follows a Markdown fence on its line."""
     language = re.split(r"[\s,:{]", info.strip())[0]
     return lexer_for_language(language) if language else None
 
 
-def highlight(lines: Sequence[str], lexer: Lexer | None, palette: Palette) -> list[list[Span]]:
+def highlight(lines: Sequence[str], lexer: "Lexer | None", palette: Palette) -> list[list[Span]]:
     """The spans of each line. Lines are read as one text, and may come with their ends."""
     spans: list[list[Span]] = [[] for _ in lines]
     if lexer is None:
@@ -82,7 +88,7 @@ def _style_of(token: tuple[str, ...], palette: Palette) -> Style | None:
 class Colours:
     """The colours of a long text, worked out only near the lines that are asked for."""
 
-    def __init__(self, lines: Sequence[str], lexer: Lexer | None, palette: Palette) -> None:
+    def __init__(self, lines: Sequence[str], lexer: "Lexer | None", palette: Palette) -> None:
         self._lines, self._lexer, self._palette = lines, lexer, palette
         self._chunk = lru_cache(16)(self._highlight)
 

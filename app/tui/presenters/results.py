@@ -31,6 +31,8 @@ class Excerpts(Presenter):
         )
 
     def _load(self, call: ShownCall) -> None:
+        if not self.view.controller.is_open:
+            return  # The call is of the preview, and is asked for again.
         workspace, mask = self.view.runtime.workspace, self.view.runtime.session.mask
         with suppress(SaysoError, OSError):  # Its saved copies may have been pruned.
             diffs = diff_changeset(Changeset(call.changes), workspace.blobs, workspace.project)
