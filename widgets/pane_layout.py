@@ -1,8 +1,8 @@
 """The main screen's panes, side by side or as tabs: conversation, changes, agents and tool log."""
 
 import time
-from collections.abc import Sequence
-from typing import ClassVar
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -34,9 +34,11 @@ from .conversation.results import CallsEntry
 from .conversation.tool_log import ToolLog
 from .conversation.transcript import Transcript
 from .headings import Handle, Heading, Title
-from .review.changes import ChangesPane
-from .review.hunks import Hunks
 from .text.sanitize import one_line
+
+if TYPE_CHECKING:
+    from .review.changes import ChangesPane
+    from .review.hunks import Hunks
 
 WIDE = 100
 """With fewer columns than this, the panes are tabs."""
@@ -66,7 +68,11 @@ class PaneLayout(Widget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.conversation, self.changes, self.tool_log = Conversation(), ChangesPane(), ToolLog()
+        self.conversation, self.tool_log = Conversation(), ToolLog()
+        self.changes = Widget()
+        """It only holds the place until something has changed, since the real pane is costly."""
+        self.prepare_changes: Callable[[ChangesPane], None] = lambda pane: None
+        self._changes_pane: ChangesPane | None = None
         self._top, self._changes_heading = Heading(), Heading()
         self._main = Vertical(
             self._top, self.conversation, self._changes_heading, self.changes, id="main"
@@ -151,7 +157,7 @@ class PaneLayout(Widget):
             if not only_streamed:
                 self._arrange()
 
-    def show_changes(self, diffs: tuple[FileDiff, ...], folded: Hunks | None = None) -> None:
+    def show_changes(self, diffs: tuple[FileDiff, ...], folded: "Hunks | None" = None) -> None:
         self._diffs, self._folded = diffs, folded
         self._totals = Content.assemble(
             (f" {count(len(diffs), 'file')}", "$text-muted"),
@@ -159,9 +165,29 @@ class PaneLayout(Widget):
             (f" −{sum(diff.removed for diff in diffs):,}", "$error"),
         )
         self._diff_rows = sum(1 + d.added + d.removed + 7 * len(d.hunks) for d in diffs)
-        if self.changes.is_attached:
-            self.changes.show(diffs, folded)
+        if self._changes_pane:
+            self._changes_pane.show(diffs, folded)
+        elif diffs and self.is_attached:
+            self.call_later(self._mount_changes)
         self._arrange()
+
+    async def _mount_changes(self) -> None:
+        from .review.changes import ChangesPane
+
+        if not self._changes_pane:
+            pane = ChangesPane()
+            pane.display = False
+            self.prepare_changes(pane)
+            await self._main.mount(pane)
+            self.changes.remove()
+            self.changes = self._changes_pane = pane
+            self.show_changes(self._diffs, self._folded)
+
+    def focus_changes(self) -> bool:
+        """False if there are none."""
+        if self._diffs:
+            self.call_later(lambda: self.changes.focus())  # By then the real pane is there.
+        return bool(self._diffs)
 
     def show_excerpt(self, call: ShownCall, excerpt: Excerpt) -> None:
         call.excerpt = excerpt
@@ -218,7 +244,7 @@ class PaneLayout(Widget):
         message.stop()
         self.cancel_requested.publish(message.agent)
 
-    def on_changes_pane_commented(self, message: ChangesPane.Commented) -> None:
+    def on_changes_pane_commented(self, message: "ChangesPane.Commented") -> None:
         if self._agent != MAIN:
             message.stop()
             self.commented.publish(message.comment)
@@ -307,7 +333,7 @@ class PaneLayout(Widget):
         member = self.subagent_states.members.get(self._agent)
         name = f"agent {one_line(member.label)}" if member else "conversation"
         titles = [Title(self.conversation, name)]
-        if self._diffs:
+        if self._diffs and self._changes_pane:
             titles.append(Title(self.changes, "changes", self._totals))
         return {title.pane: title for title in titles}
 

@@ -4,16 +4,19 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ...workspace.cancel import CancelToken
 from ...workspace.errors import SaysoError
 from ...workspace.files.guard import PathGuard
-from ...workspace.folds import Folded, FoldedFile, passages
 from ...workspace.wording import count
 from ..conversation.sizes import clip
 from ..messages import UserMessage
 from ..provider import ModelRequest
 from .requests import Comment
+
+if TYPE_CHECKING:
+    from ...workspace.folds import Folded, FoldedFile
 
 MAX_CHARS = 120_000
 _CHARS_A_TOKEN = 2
@@ -47,7 +50,7 @@ class AdvisingModel:
     def room(self) -> int:
         return min((self.window or MAX_CHARS) * _CHARS_A_TOKEN, MAX_CHARS)
 
-    def may_see(self, file: FoldedFile) -> bool:
+    def may_see(self, file: "FoldedFile") -> bool:
         diffs = filter(None, (file.diff, file.renamed_from))
         return not any(self.guard.objection(Path(diff.change.path)) for diff in diffs)
 
@@ -62,7 +65,7 @@ class Adviser:
     def __init__(self, open_model: Callable[[], AdvisingModel]) -> None:
         self._open_model = open_model
 
-    def answer(self, folded: Folded, question: Comment, cancel: CancelToken) -> list[Comment]:
+    def answer(self, folded: "Folded", question: Comment, cancel: CancelToken) -> list[Comment]:
         model = self._open_model()
         file = next((f for f in folded.files if question.name in (f.old_name, f.diff.name)), None)
         if not file:
@@ -78,7 +81,9 @@ class Adviser:
         reply = model.ask(_ANSWER, "\n".join(parts), cancel)
         return [replace(question, text=reply)]
 
-    def review(self, folded: Folded, wish: str, cancel: CancelToken) -> list[Comment]:
+    def review(self, folded: "Folded", wish: str, cancel: CancelToken) -> list[Comment]:
+        from ...workspace.folds import passages
+
         model = self._open_model()
         hidden = {n for n, file in enumerate(folded.files) if not model.may_see(file)}
         parts, room, unseen = list[str](), model.room, 0
@@ -118,7 +123,7 @@ def _row(at: int, mark: str, line: str) -> str:
     return f"{at + 1} {mark} {line.rstrip()}\n"
 
 
-def _around(file: FoldedFile, spot: Comment) -> Iterator[str]:
+def _around(file: "FoldedFile", spot: Comment) -> Iterator[str]:
     """The hunk that has the line, and what is near it. For no line, every hunk."""
     diff, at = file.diff, spot.line - 1
     spans = [range(at, at + 1)] if spot.line and not spot.removed else []
@@ -139,7 +144,7 @@ def _around(file: FoldedFile, spot: Comment) -> Iterator[str]:
             yield _row(n, "+" if n in added else " ", diff.new_lines[n])
 
 
-def _remarks(reply: str, folded: Folded) -> list[Comment]:
+def _remarks(reply: str, folded: "Folded") -> list[Comment]:
     """What names no place in the change goes with the remark before it, or else by itself."""
     names, remarks = {file.diff.name for file in folded.files}, list[Comment]()
     goes_on = False

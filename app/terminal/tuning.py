@@ -7,12 +7,10 @@ import dataclasses
 import gc
 import re
 import sys
-from collections.abc import Callable
 from typing import Any
 
 _FACTORY = re.compile(r"(def __create_fn__\(.*\):\n)((?: .*\n)+) return (\(?)[\w,]+\)?")
 _METHOD = re.compile(r"((?: @.*\n)? def (\w+)\(.*\n(?:  .*\n)+)")
-_SELDOM_CALLED = {"__repr__", "__eq__", "__hash__", "__setattr__", "__delattr__"}
 
 
 def without_screen() -> None:
@@ -35,7 +33,7 @@ def after_start() -> None:
 
 def defer_dataclass_methods() -> None:
     """`dataclasses` compiles up to six methods for each class, which is a fifth of the start.
-    Few besides `__init__` ever run, so from now on those are compiled at their first call."""
+    Most never run, so from now on each is compiled when it is first looked up."""
     vars(dataclasses)["exec"] = _define_factory
 
 
@@ -45,36 +43,46 @@ def _define_factory(source: str, scope: dict[str, Any], defined: dict[str, Any])
     methods: list[tuple[str, str]] = _METHOD.findall(factory[2]) if factory else []
     if not factory or "".join(text for text, _ in methods) != factory[2]:
         return exec(source, scope, defined)  # A later Python may write it differently.
+    head, is_tuple = sys.intern(factory[1]), bool(factory[3])
 
     def create(**values: object) -> object:
-        made = tuple(
-            _method(name, f"{factory[1]}{text} return {name}", scope, values)
-            for text, name in methods
-        )
-        return made if factory[3] else made[0]
+        made = tuple(_Method(sys.intern(name), head, text, scope, values) for text, name in methods)
+        return made if is_tuple else made[0]
 
     defined["__create_fn__"] = create
+    return None
 
 
-def _method(
-    name: str, source: str, scope: dict[str, Any], values: dict[str, object]
-) -> Callable[..., object]:
-    real: Callable[..., object] | None = None
+class _Method:
+    """Stands in a class for one of its methods, and puts that in its place when it is wanted."""
 
-    def compiled(values: dict[str, object]) -> Callable[..., object]:
-        defined: dict[str, Any] = {}
-        exec(source, scope, defined)
-        return defined["__create_fn__"](**values)
+    __slots__ = ("__dict__", "__name__", "_head", "_real", "_scope", "_text", "_values")
 
-    def stand_in(self: object, *arguments: object) -> object:
-        nonlocal real
-        if real is None:
-            owner = next((c for c in type(self).__mro__ if vars(c).get(name) is stand_in), None)
-            # With slots, the class that `values` names has since been replaced.
-            real = compiled(values | {"__class__": owner} if "__class__" in values and owner else values)
-            if owner:
-                setattr(owner, name, real)
-        return real(self, *arguments)
+    def __init__(
+        self, name: str, head: str, text: str, scope: dict[str, Any], values: dict[str, object]
+    ) -> None:
+        self.__name__, self._head, self._text = name, head, text
+        self._scope, self._values = scope, values
+        self._real: Any = None
 
-    stand_in.__name__ = name
-    return stand_in if name in _SELDOM_CALLED else compiled(values)
+    def __get__(self, instance: object, kind: type) -> Any:
+        owner = next((c for c in kind.__mro__ if vars(c).get(self.__name__) is self), None)
+        real = self._real = self._real or self._compile(owner)
+        if owner:
+            real.__qualname__ = f"{owner.__qualname__}.{self.__name__}"
+            type.__setattr__(owner, self.__name__, real)
+        return real.__get__(instance, kind)
+
+    def __call__(self, instance: object, *arguments: object, **named: object) -> object:
+        """Before Python 3.13, `__repr__` is called through a wrapper."""
+        return self.__get__(instance, type(instance))(*arguments, **named)
+
+    def _compile(self, owner: type | None) -> Any:
+        values, defined = self._values, dict[str, Any]()
+        if owner and "__class__" in values:  # With slots, that class has since been replaced.
+            values = values | {"__class__": owner}
+        exec(f"{self._head}{self._text} return {self.__name__}", self._scope, defined)
+        real = defined["__create_fn__"](**values)
+        for name, value in vars(self).items():
+            setattr(real, name, value)
+        return real

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import importlib
 import sys
 import time
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
     from .session_view import SessionView
 
 SECONDS_TO_CONFIRM_QUIT = 2
+SECONDS_OF_HEAD_START = 0.05
+"""For the first request, which would otherwise share the interpreter with the panes' imports."""
 
 
 class SaysoApp(PromptApp):
@@ -68,6 +71,7 @@ class SaysoApp(PromptApp):
         if prompt_first := frontend.prompt_waits():
             frontend.boot()
             await asyncio.wrap_future(frontend.needs_view)
+            await asyncio.sleep(SECONDS_OF_HEAD_START)
         await asyncio.to_thread(_load_panes)
         from .presenters import PRESENTERS
         from .session_view import SessionView
@@ -154,6 +158,7 @@ class SaysoApp(PromptApp):
 
 
 def _load_panes() -> None:
+    gc.collect()  # The imports so far leave megabytes behind, which the panes can then use.
     importlib.import_module(".presenters", __package__)
     cell_len("✓·日")  # Loads the widths of characters, which the screen would wait for.
 

@@ -1,11 +1,12 @@
 """Shows requests one at a time, in the order in which they came, from whichever thread."""
 
 import contextlib
+import importlib
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from textual.app import App, SuspendNotSupported
 from textual.widget import Widget
@@ -14,14 +15,15 @@ from ...agent.review.remarks import Adviser
 from ...agent.review.requests import Request, Verdict
 from ...widgets.conversation.call_screen import CallScreen
 from ...widgets.keys_screen import KeysScreen
-from ...widgets.modals import modal_for
-from ...widgets.review.modal import ReviewModal
 from ...widgets.text.sanitize import sanitize
 from ...workspace.cancel import settle
 from ...workspace.diff import FileDiff
 from ...workspace.errors import SaysoError
 from ..terminal.editor import edit_text, editor_command
 from .terminal_app import PromptApp
+
+if TYPE_CHECKING:
+    from ...widgets.review.modal import ReviewModal
 
 _NAME = "request"
 _REMEMBERED = 8
@@ -47,7 +49,7 @@ class RequestQueue:
         self._pending: list[_Pending] = []
         self._shown: tuple[_Pending, ReviewModal] | None = None
         self._shown_after_key = 0.0
-        self._closed = deque[tuple[_Pending, ReviewModal]](maxlen=_REMEMBERED)
+        self._closed = deque[tuple[_Pending, "ReviewModal"]](maxlen=_REMEMBERED)
         """Other agents' requests may come between one and its revision."""
         self.tucked = False
 
@@ -56,6 +58,7 @@ class RequestQueue:
 
     def ask(self, request: Request) -> Future[Verdict]:
         """The Answerer. Any thread may call it."""
+        importlib.import_module("sayso.widgets.modals")  # Here, so that the screen need not wait.
         pending = _Pending(request, Future())
         self._app.call_later(self._add, pending)
         pending.answer.add_done_callback(lambda _: self._app.call_later(self.update))
@@ -116,7 +119,7 @@ class RequestQueue:
         self._pending.insert(place, pending)
         self.update()
 
-    def _revised_by(self, pending: _Pending) -> tuple[_Pending, ReviewModal] | None:
+    def _revised_by(self, pending: _Pending) -> "tuple[_Pending, ReviewModal] | None":
         earlier = [*self._closed, *filter(None, [self._shown])]
         return next((p for p in reversed(earlier) if p[0].request is pending.request.follows), None)
 
@@ -150,6 +153,8 @@ class RequestQueue:
         return len(app.screen_stack) == 1 or isinstance(app.screen, CallScreen | KeysScreen)
 
     def _open(self, pending: _Pending) -> None:
+        from ...widgets.modals import modal_for
+
         app = self._app
         modal = modal_for(pending.request)(
             pending.request, keyboard=app.keyboard, external_editor=bool(editor_command())
@@ -161,7 +166,7 @@ class RequestQueue:
         app.install_screen(modal, _NAME)  # pyright: ignore[reportUnknownMemberType]
         app.push_screen(modal)
 
-    def _close(self, pending: _Pending, modal: ReviewModal) -> None:
+    def _close(self, pending: _Pending, modal: "ReviewModal") -> None:
         app = self._app
         self._note_touch()
         self._closed.append((pending, modal))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.widget import Widget
@@ -18,7 +19,6 @@ from ...session.options import MODES, Exit
 from ...session.runtime import Runtime
 from ...widgets.keys_screen import KeysScreen
 from ...widgets.pane_layout import PaneLayout
-from ...widgets.review.changes import ChangesPane
 from ...widgets.status import Status
 from ...workspace.cancel import CancelToken, in_background
 from ...workspace.errors import SaysoError, explain
@@ -29,6 +29,9 @@ from .frontend import ScreenFrontend
 from .pastes import Pastes
 from .requests import RequestQueue
 from .shortcuts import Shortcuts
+
+if TYPE_CHECKING:
+    from ...widgets.review.changes import ChangesPane
 
 SECONDS_BETWEEN_LOOKS = 1
 _IDLE_HINTS = {
@@ -223,9 +226,7 @@ class SessionView(Widget):
             self.host.push_screen(KeysScreen(self.shortcuts.keymap.sections(), footnote))
 
     def show_changes(self) -> None:
-        if self.panes.changes.display:
-            self.panes.changes.focus()
-        else:
+        if not self.panes.focus_changes():
             self.controller.say("Nothing has changed yet.")
 
     def copy_by_program(self, text: str) -> None:
@@ -265,7 +266,7 @@ class SessionView(Widget):
             status = presenter.report(status)
         self.host.status_line.show(status)
 
-    def on_changes_pane_revert_requested(self, message: ChangesPane.RevertRequested) -> None:
+    def on_changes_pane_revert_requested(self, message: "ChangesPane.RevertRequested") -> None:
         diff, index = message.diff, message.hunk_index
         if self.controller.busy:
             self.controller.say("A hunk can be reverted once this turn has ended.", "warning")
@@ -274,7 +275,7 @@ class SessionView(Widget):
                 lambda cancel: self.runtime.reverter(cancel).revert_hunk(diff, index)
             )
 
-    def on_changes_pane_commented(self, message: ChangesPane.Commented) -> None:
+    def on_changes_pane_commented(self, message: "ChangesPane.Commented") -> None:
         text = comment_text(message.comment, by="My")
         self.controller.send(PromptSubmitted(text, typed=message.comment.text))
         self.show_status()

@@ -1,23 +1,28 @@
 """Keeps the diffs of everything changed so far, or by the open sub-agent, up to date."""
 
+import importlib
 import threading
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ....agent.conversation.notes import Stamp, stamp_of
 from ....agent.events import MAIN, ChangesApplied, Event
 from ....agent.log.masked import masked_diff
 from ....agent.review.undo import as_it_stands, net_changes
 from ....session.runtime import Runtime
-from ....widgets.review.hunks import Hunks
 from ....workspace.cancel import CancelToken, in_background
 from ....workspace.changeset import Change
 from ....workspace.diff import FileDiff, diff_change, display_name, worth_showing
 from ....workspace.errors import SaysoError
-from ....workspace.git.own_changes import fold_own
 from ..lexers import load_for_diffs
 from ..session_view import Presenter, SessionView
+
+if TYPE_CHECKING:
+    from ....widgets.review.changes import ChangesPane
+    from ....widgets.review.hunks import Hunks
+    from ....workspace.folds.marks import ReadMarks
 
 MAX_WATCHED = 500
 _QUICKLY_FOLDED = 2_000
@@ -30,9 +35,10 @@ class Changes(Presenter):
         self._lock = threading.Lock()
         self._diffs: dict[tuple[Change, Stamp], FileDiff | None] = {}
         """None for a change that is no longer in its file."""
-        self._folded: tuple[tuple[FileDiff, ...], Hunks] = (), Hunks.unfolded(())
+        self._folded: tuple[tuple[FileDiff, ...], Hunks | None] = (), None
+        self._marks: ReadMarks | None = None
         self._folding = CancelToken()
-        view.panes.changes.set_adviser(view.adviser)
+        view.panes.prepare_changes = self._prepare
         view.panes.agent_shown.subscribe(view, self._switch, immediate=True)
 
     def take(self, events: Sequence[Event]) -> None:
@@ -48,8 +54,19 @@ class Changes(Presenter):
         self.view.panes.show_changes(())
         in_background(self._refresh, "diffs")
 
+    def _load_pane(self) -> "ReadMarks":
+        """Off the screen's thread, and only once something has changed."""
+        from ....workspace.folds.marks import ReadMarks
+
+        importlib.import_module("sayso.widgets.review.changes")
+        return self._marks or ReadMarks()
+
+    def _prepare(self, pane: "ChangesPane") -> None:
+        pane.set_adviser(self.view.adviser)
+        pane.view.reading.marks = self._marks or pane.view.reading.marks
+
     def _show(
-        self, agent: str, diffs: tuple[FileDiff, ...], folded: Hunks | None, cancel: CancelToken
+        self, agent: str, diffs: tuple[FileDiff, ...], folded: "Hunks | None", cancel: CancelToken
     ) -> None:
         if agent == self.view.panes.agent and not cancel.cancelled:
             self.view.panes.show_changes(diffs, folded)
@@ -62,19 +79,28 @@ class Changes(Presenter):
             keys, known = [(c, stamp_of(Path(c.path))) for c in changes], self._diffs
             self._diffs = {k: known[k] if k in known else _diff(k[0], runtime) for k in keys}
             diffs = tuple(filter(None, self._diffs.values()))
-            load_for_diffs(diffs)
             self._folding.cancel()
             cancel = self._folding = CancelToken()
+            if not diffs:
+                self.view.call_later(self._show, agent, diffs, None, cancel)
+                return
+            marks = self._marks = self._load_pane()
+            load_for_diffs(diffs)
             folded = self._folded[1] if diffs == self._folded[0] else None
             if folded or sum(diff.added + diff.removed for diff in diffs) > _QUICKLY_FOLDED:
                 self.view.call_later(self._show, agent, diffs, folded, cancel)
         if not folded:
-            in_background(lambda: self._fold(agent, diffs, cancel), "folds")
+            in_background(lambda: self._fold(agent, diffs, marks, cancel), "folds")
 
-    def _fold(self, agent: str, diffs: tuple[FileDiff, ...], cancel: CancelToken) -> None:
+    def _fold(
+        self, agent: str, diffs: tuple[FileDiff, ...], marks: "ReadMarks", cancel: CancelToken
+    ) -> None:
+        from ....widgets.review.hunks import Hunks
+        from ....workspace.git.own_changes import fold_own
+
         folded = None
         try:
-            self.view.panes.changes.view.reading.marks.load()
+            marks.load()
             self._folded = diffs, (folded := Hunks(fold_own(diffs, cancel)))
         finally:  # Whatever happens to the folds, the changes must show.
             self.view.call_later(self._show, agent, diffs, folded, cancel)
