@@ -48,6 +48,7 @@ class SaysoApp(PromptApp):
         self.frontend: ScreenFrontend | None = None
         self.view: SessionView | None = None
         self._stage = Vertical()
+        self._typed_early: list[str] = []
         self._stopped_at = -float("inf")
         self.use_theme(configured_theme())
 
@@ -80,6 +81,8 @@ class SaysoApp(PromptApp):
         await self._stage.mount(view)
         self.view = view
         view.start(PRESENTERS)
+        for text in self._typed_early:
+            view.note_typed(text)
         if not prompt_first:
             frontend.boot()
 
@@ -115,6 +118,7 @@ class SaysoApp(PromptApp):
             self.view.typed(message.text)
         else:
             self.early_prompts.append(message.text)
+            self._typed_early.append(message.text)
 
     def on_review_modal_answered(self, message: "ReviewModal.Answered") -> None:
         if self.view:

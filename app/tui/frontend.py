@@ -87,7 +87,8 @@ class ScreenFrontend(Frontend):
 
     def shut_down(self) -> str | None:
         """End all work and every child process. Returns the session's id, if it holds anything."""
-        self.view.cancel()
+        self.controller.interrupt()
+        self.view.cancel()  # Releases work that waits for it.
         self.controller.close()
         session = self.controller.runtime.session if self.controller.is_open else None
         return session.id if session and session.events else None

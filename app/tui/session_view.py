@@ -144,12 +144,15 @@ class SessionView(Widget):
 
     def typed(self, shown: str) -> None:
         """Take what the prompt held."""
-        for listener in self.on_typed:
-            listener(self._unfolded(shown))
+        self.note_typed(shown)
         if self.is_open:
             self.submit(shown)
         else:
             self.host.early_prompts.append(shown)
+
+    def note_typed(self, shown: str) -> None:
+        for listener in self.on_typed:
+            listener(self._unfolded(shown))
 
     def submit(self, shown: str) -> None:
         """What lies folded in a paste must not run, neither as `/` nor as `!`."""
