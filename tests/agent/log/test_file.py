@@ -14,7 +14,7 @@ from sayso.agent.events import (
     PromptSubmitted,
 )
 from sayso.agent.log.file import SessionBusy, event_line, read_events
-from sayso.agent.log.resume import closing_events
+from sayso.agent.log.resume import LATEST_BYTES, closing_events, latest_events
 from sayso.agent.log.session import Session
 from sayso.agent.messages import Reply, ToolResult
 from sayso.workspace.errors import SaysoError
@@ -132,3 +132,33 @@ def test_a_restored_conversation_keeps_what_came_since_and_can_be_rewound_again(
     assert without_rewound(events) == [a, b, note]
     assert without_rewound([*events, c, ConversationRewound(1)]) == [a]
     assert without_rewound([a, b, ConversationRewound(1), c, back]) == [a, c]
+
+
+def stored(path, *events):
+    with closing(Session.open(path, path.parent)) as session:
+        for event in events:
+            session.emit(event)
+    return path
+
+
+def test_the_end_of_a_log_is_read_from_a_whole_line_wherever_the_cut_falls(tmp_path):
+    prompts = [PromptSubmitted(text, time=0) for text in "abc"]
+    path, line = stored(tmp_path / "log", *prompts), len(event_line(prompts[0])) + 1
+    for size in range(1, path.stat().st_size + 2):
+        assert list(read_events(path, size)) == prompts[max(3 - size // line, 0) :]
+
+
+def test_a_first_look_has_only_the_main_agents_latest_events_that_still_stand(tmp_path):
+    old, last = PromptSubmitted("x" * LATEST_BYTES), PromptSubmitted("last")
+    assert latest_events(stored(tmp_path / "a", old, last, NoteAdded("x", agent="sub"))) == [last]
+    rewound = PromptSubmitted("gone"), ConversationRewound(0)
+    assert latest_events(stored(tmp_path / "b", *rewound, last)) == [last]
+
+
+def test_a_first_look_shows_nothing_of_a_newer_log_and_passes_over_damage(tmp_path):
+    last = PromptSubmitted("last")
+    path = stored(tmp_path / "log", PromptSubmitted("x" * LATEST_BYTES), last)
+    path.write_bytes(path.read_bytes() + b'{"type":"torn')
+    assert latest_events(path) == [last]
+    path.write_bytes(path.read_bytes().replace(b'"version":1', b'"version":2'))
+    assert latest_events(path) == latest_events(tmp_path / "absent") == []
