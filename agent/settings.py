@@ -14,7 +14,10 @@ from pydantic import (
 
 
 class Section(BaseModel):
-    """A table of the config file. The docstring below a field is its line in the manual."""
+    """A table of the config file. The docstring below a field is its line in the manual.
+
+    As a default, make one with `model_construct`: calling it would build a validator at the start.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, defer_build=True)
 

@@ -1,4 +1,4 @@
-"""Resuming a long session: the time from launch until its last reply shows, and until the next.
+"""Resuming a long session: how soon its last reply shows, it is open, and the next reply comes.
 
 python bench/resume.py
 """
@@ -47,12 +47,14 @@ def measure(turns):
                     session.emit(event)
         size = log.stat().st_size / 1e6
         with Screen(folder, *flags, "--continue") as screen:
-            shown, memory = screen.sees("TheLastWord"), screen.memory()
+            shown = screen.sees("TheLastWord")
+            opened, memory = screen.sees("commands"), screen.memory()  # The status line's hint.
             screen.type("go\r")
             answered = screen.sees("TheNextWord")
         print(
-            f"{turns:6,} turns, {size:4.1f} MB: shown in {shown:.2f} s, {memory};"
-            f" the next reply {answered - shown:.2f} s later"
+            f"{turns:6,} turns, {size:4.1f} MB: shown in {shown:.2f} s,"
+            f" open in {opened:.2f} s, {memory};"
+            f" the next reply {answered - opened:.2f} s later"
         )
 
 

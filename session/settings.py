@@ -100,7 +100,7 @@ class Tools(Section):
     """Block the usual homes of keys, such as `~/.ssh`."""
     pin: list[str] = []
     """Tools to offer in every request, which would otherwise be loaded when wanted."""
-    exec: Exec = Exec()
+    exec: Exec = Exec.model_construct()
 
 
 class ModelFacts(Section):
@@ -141,11 +141,11 @@ class Settings(Section):
     """US dollars that a session may spend each time it is opened, sub-agents included."""
     theme: str = "dark"
     """The colours."""
-    permissions: Permissions = Permissions()
-    subagents: SubagentSettings = SubagentSettings()
-    drafts: DraftSettings = DraftSettings()
-    verify: VerifySettings = VerifySettings()
-    tools: Tools = Tools()
+    permissions: Permissions = Permissions.model_construct()
+    subagents: SubagentSettings = SubagentSettings.model_construct()
+    drafts: DraftSettings = DraftSettings.model_construct()
+    verify: VerifySettings = VerifySettings.model_construct()
+    tools: Tools = Tools.model_construct()
     providers: dict[str, ProviderSettings] = {}
     models: dict[str, ModelFacts] = {}
 

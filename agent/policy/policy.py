@@ -14,8 +14,6 @@ from ...workspace.processes.command import Command
 from ..events import BY_DRAFT
 from ..messages import ToolCall
 from ..review.requests import Action
-from .commands import judge_line
-from .cover import MAX_SUGGESTIONS
 from .patterns import AllowPattern, DenyPattern
 from .permissions import (
     Mode,
@@ -27,7 +25,6 @@ from .permissions import (
     refusal_in_plan,
 )
 from .rules import NAMING_ARGUMENTS, PATCH, READERS, WRITERS, Rule, name_in
-from .suggest import path_rule
 
 SPLIT = (
     "Not run: this line mixes a host command, which runs outside the draft with the user's logins, "
@@ -177,6 +174,8 @@ class Policy:
 
         In `draft` mode a confined command is judged as in `auto`, and a host command as in `ask`.
         """
+        from .commands import judge_line  # Its patterns are slow to compile.
+
         now = replace(self._now, guard=self.guard.for_commands())
         decision = _tool_denial(now, tool) or judge_line(
             tool, command, now, self._deny_patterns, self._allow_patterns, confined=confined
@@ -230,6 +229,9 @@ def _writer_of(change: Change) -> str:
 
 def _ask_to_write(now: Permissions, paths: dict[Path, str]) -> PolicyDecision:
     """Each path comes with the tool that changes it."""
+    from .cover import MAX_SUGGESTIONS
+    from .suggest import path_rule
+
     if special := frozenset[str]().union(*map(now.protected_names, paths)):
         return PolicyDecision("ask", protected_warning(special))
     warning = "" if all(map(now.guard.in_project, paths)) else "This is outside the project."

@@ -34,8 +34,8 @@ class ChatSettings(Section):
     """Seconds for which a draft's buttons work. After that it waits in `sayso review`."""
     relay_after: Annotated[float, Field(ge=0, le=_WEEK)] = 120
     """Seconds after which a request on the screen goes to chat too. With 0, none does."""
-    telegram: TelegramSettings = TelegramSettings()
-    discord: DiscordSettings = DiscordSettings()
+    telegram: TelegramSettings = TelegramSettings.model_construct()
+    discord: DiscordSettings = DiscordSettings.model_construct()
 
     @property
     def channels(self) -> dict[str, ChannelSettings]:

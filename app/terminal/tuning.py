@@ -5,10 +5,12 @@ All use of the private parts of `dataclasses` is in this module.
 
 import dataclasses
 import gc
+import inspect
 import re
 import sys
 from typing import Any
 
+_process_class: Any = vars(dataclasses)["_process_class"]
 _FACTORY = re.compile(r"(def __create_fn__\(.*\):\n)((?: .*\n)+) return (\(?)[\w,]+\)?")
 _METHOD = re.compile(r"((?: @.*\n)? def (\w+)\(.*\n(?:  .*\n)+)")
 
@@ -34,7 +36,26 @@ def after_start() -> None:
 def defer_dataclass_methods() -> None:
     """`dataclasses` compiles up to six methods for each class, which is a fifth of the start.
     Most never run, so from now on each is compiled when it is first looked up."""
-    vars(dataclasses)["exec"] = _define_factory
+    vars(dataclasses).update(exec=_define_factory, _process_class=_make_dataclass)
+
+
+def _make_dataclass(kind: type, *options: object, **named: object) -> type:
+    if kind.__doc__:
+        return _process_class(kind, *options, **named)
+    kind.__doc__ = kind.__name__  # Or one would be written now, which looks `__init__` up.
+    made: Any = _process_class(kind, *options, **named)
+    made.__doc__ = _Signature()
+    return made
+
+
+class _Signature:
+    """The docstring that a dataclass gets if it has none."""
+
+    def __get__(self, instance: object, kind: type) -> str:
+        try:
+            return kind.__name__ + str(inspect.signature(kind)).replace(" -> None", "")
+        except (TypeError, ValueError):
+            return kind.__name__
 
 
 def _define_factory(source: str, scope: dict[str, Any], defined: dict[str, Any]) -> None:

@@ -10,7 +10,6 @@ from dataclasses import KW_ONLY, InitVar, dataclass, field, replace
 
 @dataclass(frozen=True, slots=True, order=True)
 class Point:
-    """With a docstring, or `dataclass` would look at `__init__` to write one."""
     x: int
     y: int = field(default=0, repr=False, compare=False)
 
@@ -60,6 +59,11 @@ def test_dataclasses_whose_methods_are_deferred_behave_as_any_other():
 
 
 def test_a_method_is_compiled_only_once_it_is_wanted():
-    ask = "print(inspect.isfunction(vars(Point)['__eq__']))\n"
-    code = f"{DEFER}{CLASSES}Point(1)\n{ask}Point(1) == Point(1)\n{ask}"
-    assert printed(code).split() == ["False", "True"]
+    ask = "print(*(inspect.isfunction(vars(Point)[name]) for name in ('__eq__', '__hash__')))\n"
+    code = f"{DEFER}{CLASSES}{ask}Point(1) == Point(1)\n{ask}"
+    assert printed(code).splitlines() == ["False False", "True False"]
+
+
+def test_a_class_without_a_docstring_compiles_nothing_either():
+    code = "@dataclass\nclass Bare: x: int\nprint(inspect.isfunction(vars(Bare)['__init__']))"
+    assert printed(DEFER + CLASSES + code) == "False\n"

@@ -42,7 +42,7 @@ class BrowserSettings(Section):
     """Show no window."""
     timeout: Annotated[float, Field(gt=0, le=600)] = 30
     """Seconds that an action may take."""
-    viewport: Viewport = Viewport()
+    viewport: Viewport = Viewport.model_construct()
     slow_mo: Annotated[int, Field(ge=0, le=5000)] = 0
     """Milliseconds to pause at each step, for watching."""
     user_agent: str | None = None

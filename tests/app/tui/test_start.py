@@ -40,6 +40,7 @@ def loaded_by(code):
 
 def test_the_first_request_needs_no_pane_and_an_idle_screen_no_review():
     for_reviews = {"sayso.workspace.folds", "sayso.widgets.review.panel", "pygments.lexer"}
+    for_reviews |= {"sayso.agent.policy.suggest", "sayso.widgets.modals"}
     for_panes = {"markdown_it", "sayso.widgets.text.lines", "sayso.app.tui.session_view"}
     assert not loaded_by("import sayso.app.tui.frontend") & (for_reviews | for_panes)
     assert loaded_by("import sayso.app.tui.presenters") & (for_reviews | for_panes) == for_panes
