@@ -54,7 +54,10 @@ class HistoryEncoder:
         for at in range(len(self._settled), len(messages)):
             message = messages[at]
             if isinstance(message, ToolResult):
-                message = replace(message, call_id=self._ids.get(message.call_id, message.call_id))
+                sent_id = self._ids.get(message.call_id, message.call_id)
+                message = (
+                    message if sent_id == message.call_id else replace(message, call_id=sent_id)
+                )
             if not isinstance(message, Reply):
                 inputs.append(_sendable(message, at >= self._no_images_before))
                 continue
@@ -69,8 +72,8 @@ class HistoryEncoder:
     def _with_sent_id(self, adapter: Adapter, block: Block) -> Block:
         if not isinstance(block, ToolCall):
             return block
-        self._ids[block.id] = adapter.call_id(block, self._ids.values())
-        return replace(block, id=self._ids[block.id])
+        sent_id = self._ids[block.id] = adapter.call_id(block, self._ids.values())
+        return block if sent_id == block.id else replace(block, id=sent_id)
 
     def drop_native(self, messages: Sequence[Message]) -> bool:
         """From now on, send these messages without their reasoning. False if they have none."""
@@ -96,6 +99,8 @@ def _encoded(adapter: Adapter, inputs: list[UserMessage | ToolResult]) -> bytes:
 
 
 def _sendable(message: UserMessage | ToolResult, with_images: bool) -> UserMessage | ToolResult:
+    if not message.images and message.text.strip():
+        return message
     images = tuple(image for image in message.images if with_images and _acceptable(image))
     text = message.text
     if len(images) < len(message.images):

@@ -99,7 +99,7 @@ def _dialog(invocation: Invocation) -> "Generator[Dialog]":
         from ..tui.setup import ScreenDialog
 
         screen = cast("ScreenFrontend", invocation.frontend)
-        with closing(ScreenDialog(screen, invocation.cancel)) as dialog:
+        with closing(ScreenDialog(screen.app, screen.controller, invocation.cancel)) as dialog:
             yield dialog
     else:
         yield PickDialog(invocation.frontend, invocation.cancel)

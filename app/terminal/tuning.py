@@ -36,7 +36,8 @@ def after_start() -> None:
 def defer_dataclass_methods() -> None:
     """`dataclasses` compiles up to six methods for each class, which is a fifth of the start.
     Most never run, so from now on each is compiled when it is first looked up."""
-    vars(dataclasses).update(exec=_define_factory, _process_class=_make_dataclass)
+    module: Any = dataclasses
+    module.exec, module._process_class = _define_factory, _make_dataclass
 
 
 def _make_dataclass(kind: type, *options: object, **named: object) -> type:

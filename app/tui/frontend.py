@@ -73,7 +73,7 @@ class ScreenFrontend(Frontend):
                 from .setup import ScreenDialog
 
                 self._await_view()
-                return closing(ScreenDialog(self, cancel))
+                return closing(ScreenDialog(self.app, self.controller, cancel))
 
             start(self.controller, cancel, open_dialog, self._preview)
 

@@ -8,12 +8,13 @@ from time import monotonic
 from typing import TypeVar
 
 from ...providers.local.progress import Progress
+from ...session.controller import Controller
 from ...widgets.setup.page import Page
 from ...widgets.setup.screen import PageAnswer, SetupScreen
 from ...workspace.cancel import Cancelled, CancelToken, in_background, settle, wait_for
 from ..models.dialog import Back, PickDialog, Work
 from ..models.local import amount_text
-from .frontend import ScreenFrontend
+from .terminal_app import PromptApp
 
 T = TypeVar("T")
 
@@ -25,9 +26,8 @@ _SECONDS_BETWEEN_PAINTS = 0.1
 class ScreenDialog:
     """A Dialog on a SetupScreen, which comes with the first page and stays until `close`."""
 
-    def __init__(self, frontend: ScreenFrontend, cancel: CancelToken) -> None:
-        self._frontend, self._cancel = frontend, cancel
-        self._app = frontend.app
+    def __init__(self, app: PromptApp, controller: Controller, cancel: CancelToken) -> None:
+        self._app, self._controller, self._cancel = app, controller, cancel
         self._screen: SetupScreen | None = None
 
     def choose(self, page: Page) -> int:
@@ -38,7 +38,7 @@ class ScreenDialog:
 
     def search(self, title: str, choices: Sequence[tuple[str, str]]) -> int:
         self._show(Page("", can_go_back=False), lambda _: None)
-        return PickDialog(self._frontend, self._cancel).search(title, choices)
+        return PickDialog(self._controller.frontend, self._cancel).search(title, choices)
 
     def wait(self, title: str, work: Work[T]) -> T:
         stop, latest = CancelToken(), [Progress("")]
@@ -71,7 +71,7 @@ class ScreenDialog:
     def _show(self, page: Page, reply: Callable[[PageAnswer], object]) -> None:
         def show() -> None:
             if self._screen is None:
-                unasked = not self._frontend.controller.is_open
+                unasked = not self._controller.is_open
                 prompt = self._app.prompt if unasked else None
                 self._screen = SetupScreen(prompt, self._app.keyboard.last)
                 self._app.push_screen(self._screen)
