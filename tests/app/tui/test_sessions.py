@@ -128,6 +128,7 @@ def test_diff_shows_only_what_is_still_in_the_files(play, server, project):
             return [d.new_lines[n] for d in diffs for h in d.hunks for run in h for n in run.new]
 
         await do(tui, "edit")
+        await tui.sees("changes 1 file")
         await tui.until(lambda: hunks() == ["FIRST\n", "LAST\n"])
         (project / "a").write_text(
             "".join([lines[0], "FIRST\n", *lines[2:14], "mine\n", *lines[14:]])
