@@ -33,7 +33,6 @@ class _Parser(argparse.ArgumentParser):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     defer_sdk_types()
-    tuning.defer_dataclass_methods()
     tuning.without_screen()
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="backslashreplace")
