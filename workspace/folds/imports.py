@@ -75,7 +75,9 @@ def fold_imports(
     for (index, side), imports in found.items():
         cancel.check()
         file = files[index]
-        if not (changed := sorted(imports.keys() & file.unfolded[side])):
+        changed = sorted(imports.keys() & file.unfolded[side])
+        # What a package imports is also what it offers.
+        if not changed or file.name(side).endswith(("__init__.py", "__init__.pyi")):
             continue
         tokens = tokens_of(index, side)
         used = {

@@ -322,6 +322,14 @@ def test_an_import_that_does_more_than_follow_its_uses_is_read(suffix, change):
     assert any(re.match(r"\+(from|import|use) .*aa", row) for row in read)
 
 
+def test_an_import_that_leaves_a_package_is_read_since_others_may_take_it_from_there():
+    before, after = (
+        {name.replace("a.py", "__init__.py"): text for name, text in side.items()}
+        for side in moved_with_imports("py")
+    )
+    assert "-from pkg import aa" in to_read(fold(before, after))
+
+
 def test_a_relative_import_is_read_in_another_folder():
     before, after = (
         {name: text.replace("pkg", ".pkg") for name, text in side.items()}
