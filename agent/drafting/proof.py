@@ -51,6 +51,7 @@ class DraftProof:
         self._verification = verifier and Verification(verifier, ran)
         self._starts_unasked = approval.approvals.policy.mode == "draft"
         self._found: tuple[Finding, ...] = ()
+        self._held: Evidence | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -61,7 +62,7 @@ class DraftProof:
 
     def attach(self, request: Request, whole: tuple[FileDiff, ...] | None = None) -> Request:
         """Like `ReviewChoices.restored`, and with the evidence."""
-        request = self._choices.restored(request, whole)
+        request, self._held = self._choices.restored(request, whole), None
         diffs = request.subject if whole is None else whole
         if not (self._verification and diffs and isinstance(diffs, tuple)):
             return request
@@ -69,10 +70,14 @@ class DraftProof:
         self._show(diffs, request.left_out)
         return replace(request, evidence=self._verification)
 
+    def hold(self) -> None:
+        """Keep the evidence as it stands. Writing the draft's own files would make it stale."""
+        self._held = self._verification.now if self._verification else None
+
     @property
     def report(self) -> str:
         """For the model, if there is anything to say."""
-        now = self._verification.now if self._verification else Evidence()
+        now = self._held or (self._verification.now if self._verification else Evidence())
         ran = tuple(check for check in now.checks if check.after)
         lines = Evidence(ran, (*self._found, *now.findings)).lines()
         return "\n".join(["sayso's own evidence on the draft:", *lines]) if lines else ""

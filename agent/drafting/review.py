@@ -141,6 +141,7 @@ class DraftReview:
             )
             shown = GitReview(self.draft.id, outcome, self.real).added_to(shown)
             review = ChangeReview(self.real, self.approval, changes)
+            review.before_applying = proof.hold
             if recent and not conflicts and not outcome.raced:
                 verdict = self._ask_about_the_new(shown, outcome, changes, review, choices, proof)
             else:

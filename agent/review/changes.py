@@ -53,6 +53,7 @@ class ChangeReview:
         self._approval = approval
         self._changeset = proposed
         self.applied = Changeset()
+        self.before_applying: Callable[[], object] = lambda: None
         self.is_moot = False
         """Whether `ask` ended with no answer, since the user had made every change meanwhile."""
         self.differences: dict[str, list[str]] = {}
@@ -146,6 +147,7 @@ class ChangeReview:
 
     def _apply(self, changeset: Changeset, by: str, feedback: tuple[str, ...] = ()) -> None:
         self._approval.cancel.check()
+        self.before_applying()
         self._approval.record(approved=True, by=by, changeset=changeset, feedback=feedback)
         if changeset:
             self._workspace.apply(changeset)

@@ -79,6 +79,8 @@ class SaysoApp(PromptApp):
 
         view = SessionView(frontend)
         await self._stage.mount(view)
+        if not view.is_attached:  # The user has quit meanwhile.
+            return
         self.view = view
         view.start(PRESENTERS)
         for text in self._typed_early:

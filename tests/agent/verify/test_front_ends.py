@@ -6,6 +6,7 @@ from contextlib import closing
 from sayso import sdk
 from sayso.agent.review.requests import Verdict
 from sayso.agent.settings import VerifySettings
+from sayso.agent.verify.verification import Verification
 from sayso.agent.verify.verifier import Verifier
 from sayso.workspace.cancel import CancelToken
 from support.harness import APPROVE, REJECT, tool_call
@@ -108,7 +109,10 @@ def test_the_library_gives_the_evidence(calc, project):
     assert (check["before"], check["after"], len(check["failures"])) == ("passed", "failed", 1)
 
 
-def test_a_sub_agents_report_has_the_evidence(calc, project):
+def test_a_sub_agents_report_has_the_evidence(calc, project, monkeypatch):
+    """Even if the watch for saves looks just as the kept files have been written."""
+    close = Verification.close
+    monkeypatch.setattr(Verification, "close", lambda v: (v._look(CancelToken()), close(v)))
     with closing(DraftingTeam(project, "auto")) as team:
         approvals = team.agent.approvals
         approvals.policy.mode = "draft"
