@@ -15,13 +15,15 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from itertools import takewhile
 from pathlib import Path
 
 from sayso.agent.policy import Policy
 from sayso.workspace.files.guard import PathGuard
 from sayso.workspace.processes.command import Command
+from sayso.workspace.shellparse import UNKNOWN, Script, parse
 
 ALLOW = ["exec(ok *)", "exec(vcs status *)", "exec(echo *)", "exec(cd *)", "exec(nice *)"]
 ALLOW += ["exec(bash -c *)", "@read-only", "write_file(out/**)", "write_file(log)"]
@@ -33,10 +35,13 @@ POLICIES = {
     "@read-only": {"allow": ["@read-only"]},
     "offered rules": {},
 }
+READER = "the reader"
+"""A check with no policy: a line that counts as readable must do only what was read in it."""
+CHECKS = (*POLICIES, READER)
 LOOKERS = ("ls", "comm", "tr", "od", "nl", "id", "df", "du", "stat")
 """Of what `@read-only` covers, all that a line can spell: noise may split `command` or `trap`."""
-# A call is one record: whether MARK was set, the program, its arguments.
-RECORD = 'IFS="\037"; printf "%s\\036" "$MARK\037$*" >> "$RECORD"; return "$STATUS"'
+# A call is one record, in a file of its process: whether MARK was set, the program, its arguments.
+RECORD = 'IFS="\037"; printf "%s\\036" "${MARK-}\037$*" >>"$RECORD/${BASHPID-$$}"; return $STATUS'
 RECORDER = f'record() {{ {RECORD}; }}; record "${{0##*/}}" "$@"'
 STAND_INS = {
     **dict.fromkeys(["ok", "no", "vcs", "ls", "sort"], RECORDER),
@@ -48,11 +53,12 @@ REAL = ("sed", "awk", "sort", "uniq", "find", "cat", "tac", "paste")
 GOOD = ["ok", "ok", "vcs status", "echo", "'ok'", "o\\k", "vcs  'status'", "ls", "sort", '"o"k']
 BAD = ["no", "vcs push", "\\no", "n''o", "MARK=1 ok", "{no,a}", "$'no'", "$'\\x6eo'", '$"no"']
 BAD += ["n$x''o", "${x:-no}", "$(echo no)", "y=no; $y", "vcs {push,a}", "vcs $x push", "sort -of"]
+BAD += ["{{vcs,push},a}", "vcs {a}b,push}", "time -x", "y[ #]; no"]
 BAD += ["MARK=1; export MARK; ok", "test -v 'y[$(no)]'", "let 'y[$(no)]'", "printf -v MARK 1"]
 BAD += ["y='y[$(no)]'; ok $((y))", "[[ 'y[$(no)]' -eq 1 ]]", "printf -v 'y[`no`]' 1"]
 WRAPPERS = ["eval", "command", "exec", "time", "builtin eval", "nice", "nohup", "xargs", "coproc"]
 WORDS = ["a", "-x", "'a; no'", '"a && no"', "a\\;no", "*", "{a,b}", "$x", "'$(no)'", "a#b", "é"]
-WORDS += ["{a,$}x", "--help", "list", "create --title a", "remove"]
+WORDS += ["{a,$}x", "{a}b,-of}", "--help", "list", "create --title a", "remove"]
 WORDS += ['"\\$(no)"', "$'a\\'; no'", '"\'"', "a=b", "${#x}", "{a,-of}", "''"]
 REDIRECTS = [">log", ">>log", "2>&1", ">f", "&>f", ">&f", "<a", ">|f", "2>&-", "<>f", "3>a"]
 REDIRECTS += ["&>>f", "{y}>f", ">l*", ">$x''f", "1>&2", ">{f,}", ">&'$(no)'", "1>&'l$x''og'"]
@@ -88,8 +94,25 @@ SCRIPTS = {
 }
 DOCUMENTS = ["<<E\n@\nE\n", "<<'E'\n@\nE\n", "<<-E\n\t@\n\tE\n", "<<E\n E\n@\nE\n", "<<<@"]
 DOCUMENTS += ["<<'E' 2>&1 | ok\n@\nE\n", "<<E 2>&1 && ok\n@\nE\n"]
-# No piece holds `/`, `.` or `~`, so no line can name anything outside the scratch folder.
+# No piece holds `/` or `.`, and `~` is the scratch folder, so no line can name anything outside it.
 NOISE = [*"\\'\"`$#;&|<>(){}[]!=* \n\t\r", "\\\n", "\\ ", " no ", "\nno\n", "$(no)", "\u00a0"]
+# Scraps of syntax, to be put together with no regard to grammar. None makes an endless loop.
+SCRAPS = [*NOISE, *"     ,-2aE", *JOINTS, *REDIRECTS, *["ok ", " no ", "; no", "\nE\n"] * 3]
+SCRAPS += ["$x", "$$", "y=", "y[", "]=", "<<E", "<<'E'", "<<-E", "<<<", ">&", "<&", "time ", "! "]
+PAIRS = ["'@'", '"@"', "$'@'", "`@`", "$(@)", '"$(@)"', "<(@)", "${x:-@}", '"${x:-@}"', "${y[@]}"]
+PAIRS += ["${PWD#@}", "$((@))", "((@))", "(@)", "{ @; }", "{@,@}", "[[ @ ]]", "[[ a =~ @ ]]"]
+PAIRS += ["[[ a == @ ]]", "[ @ ]", "y=(@)", "y[@]=a", "case a in @) @;; esac", "g() { @; }; g"]
+PAIRS += ["for y in @; do @; done", "if @; then @; fi", "ok <<E@\n@\nE\n", "ok <<'E'@\n@\nE\n"]
+PAIRS += ["ok @", "ok @", "eval @", "bash <<E\n@\nE\n", "ok $(ok <<E@\n@\nE\n@)", "#@\n"]
+
+
+def make_scraps(rng: random.Random, depth: int = 0) -> str:
+    def part() -> str:
+        if depth > 2 or rng.random() < 0.3 * (depth + 1):
+            return rng.choice(SCRAPS)
+        return re.sub("@", lambda _: make_scraps(rng, depth + 1), rng.choice(PAIRS))
+
+    return "".join(part() for _ in range(rng.randint(0 if depth else 2, 4)))
 
 
 def make_line(rng: random.Random, depth: int = 0) -> str:
@@ -155,7 +178,8 @@ class Bash:
         (self.project / "out").mkdir(parents=True)
         (self.project / "a").write_text("a\n")
         os.utime(self.project / "a", (0, 0))
-        self._record.write_text("")
+        shutil.rmtree(self._record, ignore_errors=True)
+        self._record.mkdir()
 
     def run(self, line: str, status: int) -> tuple[list[list[str]], set[str]]:
         """The calls made, each of which ends with `status`, and the files written outside `out`."""
@@ -170,7 +194,8 @@ class Bash:
             capture_output=True,
             timeout=30,
         )
-        records = self._record.read_bytes().decode(errors="replace").split("\036")[:-1]
+        recorded = b"".join(path.read_bytes() for path in self._record.iterdir())
+        records = recorded.decode(errors="replace").split("\036")[:-1]
         written = {p.name for p in self.project.iterdir() if p.is_file() and p.stat().st_mtime}
         self._furnish()
         return [record.split("\037") for record in records], written
@@ -217,21 +242,51 @@ def beyond(rules: tuple[str, ...], calls: list[list[str]], written: set[str]) ->
     yield from (f"wrote {name}" for name in written - named)
 
 
-def drill(scratch: Path, counts: Counter[str], *, lines: int, seed: int) -> Iterator[str]:
-    """Runs `lines` distinct lines, as many for each policy, and yields what no rule covers."""
+def is_understood(script: Script) -> bool:
+    programs = [call.words[0] for call in script.calls if call.words]
+    return script.readable and not any(UNKNOWN in word.value or word.glob for word in programs)
+
+
+def unread(script: Script, calls: list[list[str]], written: set[str], home: str) -> Iterator[str]:
+    """Each call must be one that was read, word for word, up to a word that cannot be known."""
+    read = [
+        ([w.text for w in takewhile(lambda w: not (UNKNOWN in w.value or w.glob), c.words)], c)
+        for c in script.calls
+    ]
+    for _, *given in calls:
+        words = [word.replace(home, "~") for word in given]
+        if not any(words[: len(k) if len(k) < len(c.words) else None] == k for k, c in read):
+            yield f"ran {words}"
+    targets = [redirect.target for redirect in script.redirects if redirect.writes]
+    if not any(UNKNOWN in target.value or target.glob for target in targets):
+        yield from (f"wrote {name}" for name in written - {target.value for target in targets})
+
+
+def drill(
+    scratch: Path, counts: Counter[str], *, lines: int, seed: int, checks: Sequence[str] = CHECKS
+) -> Iterator[str]:
+    """Runs `lines` distinct lines, as many for each check, and yields what no rule covers."""
     rng, seen = random.Random(seed), set[str]()
     recording, real = Bash(scratch.resolve() / "1"), Bash(scratch.resolve() / "2", REAL)
     for number in range(lines):
-        name = [*POLICIES][number % len(POLICIES)]
+        name = checks[number % len(checks)]
         bash, make = (real, make_look) if name == "@read-only" else (recording, make_line)
-        policy = Policy(PathGuard(bash.project), **POLICIES[name])
+        make = rng.choice([make, make_scraps, make_scraps]) if name == READER else make
+        policy = Policy(PathGuard(bash.project), **POLICIES.get(name, {}))
+        script, rules = Script(), ()
         while True:
             line = garble(rng, make(rng))
-            if line not in seen:
-                counts["judged"] += 1
+            if line in seen:
+                continue
+            counts["judged"] += 1
+            if name == READER:
+                passes = is_understood(script := parse(line, bash.project))
+            else:
                 decision = policy.judge_command("exec", Command(line, bash.project))
-                if decision.rules if name == "offered rules" else decision.kind == "allow":
-                    break
+                rules = decision.rules
+                passes = rules if name == "offered rules" else decision.kind == "allow"
+            if passes:
+                break
         seen.add(line)
         counts[f"let through by {name}"] += 1
         # Only a failure reaches the right side of `||`.
@@ -239,11 +294,13 @@ def drill(scratch: Path, counts: Counter[str], *, lines: int, seed: int) -> Iter
             calls, written = bash.run(line, status)
             counts.update({"calls recorded": len(calls), "files written": len(written)})
             if name == "offered rules":
-                faults = beyond(decision.rules, calls, written)
+                faults = beyond(rules, calls, written)
+            elif name == READER:
+                faults = unread(script, calls, written, str(bash.project))
             else:
                 faults = uncovered(name, calls, written)
             if found := sorted(set(faults)):
-                yield f"{name}: {line!r} {', '.join(found)} {' '.join(decision.rules)}"
+                yield f"{name}: {line!r} {', '.join(found)} {' '.join(rules)}"
                 break
 
 
@@ -251,10 +308,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--lines", type=int, default=10_000, help="how many to run in bash")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--only", choices=CHECKS, help="make just this check")
     options = parser.parse_args()
     start, counts, faults = time.monotonic(), Counter[str](), 0
     with tempfile.TemporaryDirectory() as scratch:
-        for fault in drill(Path(scratch), counts, lines=options.lines, seed=options.seed):
+        checks = [options.only] if options.only else CHECKS
+        for fault in drill(
+            Path(scratch), counts, lines=options.lines, seed=options.seed, checks=checks
+        ):
             print(fault, flush=True)
             faults += 1
     print(*(f"{count:,} {what}" for what, count in counts.items()), sep=", ")

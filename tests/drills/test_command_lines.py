@@ -27,13 +27,20 @@ def test_bash_does_only_what_the_rules_cover(tmp_path):
         ("agent.policy.cover.Cover._of_redirect", lambda *_: ""),
         ("agent.policy.cover.only_looks", lambda *_: True),
         ("workspace.shellparse.walk.inner_commands", lambda *_: []),
-        ("workspace.shellparse.walk.substitutions", lambda *_: []),
+        ("workspace.shellparse.walk.Reader._substitutions", lambda *_: None),
     ],
 )
 def test_a_weakened_policy_is_caught(tmp_path, monkeypatch, part, weakened):
     need("bash")
     monkeypatch.setattr(f"sayso.{part}", weakened)
     assert next(BENCH["drill"](tmp_path, Counter(), lines=1000, seed=1), None)
+
+
+def test_a_reader_that_doubts_nothing_is_caught(tmp_path, monkeypatch):
+    need("bash")
+    monkeypatch.setattr("sayso.workspace.shellparse.script.Reading.require", lambda *_: None)
+    checks = [BENCH["READER"]]
+    assert next(BENCH["drill"](tmp_path, Counter(), lines=1000, seed=1, checks=checks), None)
 
 
 def verdict(project, line, policy):

@@ -1,193 +1,224 @@
-"""Runs tree-sitter, and mends or reports the places where it reads a line otherwise than bash."""
+"""Parses a bash line's tokens into commands. What it does not expect makes the line unreadable."""
 
 import re
-from collections.abc import Iterator, Sequence
-from functools import cache
-from typing import TYPE_CHECKING
 
-from ..errors import SaysoError
+from .lexer import SUBSCRIPT, WORD_END, Block, Command, Lexer, Pipeline, Token
+from .words import NAME, UNKNOWN
 
-if TYPE_CHECKING:
-    from tree_sitter import Language, Node
-
-Pipeline = list[tuple["Node | None", "Sequence[Node]"]]
-"""Each command with its redirects. Redirects may stand alone."""
-
-MAX_NODES = 20_000
-MAX_ARITHMETIC = 1_000
-CHAINS = frozenset({"list", "pipeline", "redirected_statement"})
-REDIRECTS = frozenset({"file_redirect", "heredoc_redirect", "herestring_redirect"})
-_GROUPS = ("compound_statement", "ERROR")
-_OPENERS = ((b"!", "negated_command"), (b"{", "compound_statement"))
-_SWAPPED = re.compile(rb"(?<= )(<< ?(?:\w+|'\w+')) (2>&1|2>/dev/null)(?= (\||&&))")
-_BRACKETS = re.compile(r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*+"|[()]""", re.DOTALL)
-_WHOLE = frozenset({"string", "heredoc_body", "expansion", "translated_string"})
-_ENCLOSED = _WHOLE | {"raw_string", "ansi_c_string", "command_substitution", "arithmetic_expansion"}
+ASSIGNMENT = re.compile(rf"{NAME}(?:\[.*\])?\+?=", re.DOTALL)
+OPENERS = frozenset({"(", "{", "[[", "if", "while", "until", "for", "select", "case", "function"})
+CLOSERS = frozenset({")", "}", "]]", "then", "elif", "else", "fi", "do", "done", "in", "esac"})
+_DECLARERS = ("declare", "typeset", "local", "export", "readonly")
+_CASE_ENDS = (";;", ";&", ";;&")
+_JOINTS = ("&&", "||", ";", "&")
+_STRAYS = CLOSERS | {*_CASE_ENDS, *_JOINTS, "|", "|&"}
+_REDIRECT = re.compile(rf"([0-9]{{1,9}}|\{{{NAME}\}})?(<<[<-]?|<[>&]|>[>&|]|[<>](?!\())|&>>?")
+_DESCRIPTOR = re.compile(rf"[ \t]*(?:-|[0-9]{{1,9}}-?{WORD_END})")
+_PARENTHESES = re.compile(r"[ \t]*\([ \t]*\)")
+_IN_TEST = re.compile(r"&&|\|\|?|[()]|[<>](?![(<>&|])")
 
 
-@cache
-def _bash() -> "Language":
-    import tree_sitter
-    import tree_sitter_bash
+class Parser(Lexer):
+    def block(self, *closers: str) -> Block:
+        block: Block = []
+        with self._reading.nested():
+            while (ahead := self._after_lines()) not in ("", *closers):
+                if self._take(*_STRAYS):
+                    self._require(False)
+                    continue
+                block.append(pipeline := self._pipeline())
+                if joint := self._take(*_JOINTS):
+                    pipeline.joint = joint
+                self._require(joint or self._ahead() in ("", "\n", *closers))
+        self._require(not block or block[-1].joint in (";", "&"))
+        self._require(ahead or not self._documents)
+        return block
 
-    return tree_sitter.Language(tree_sitter_bash.language())
+    def _body(self, command: Command, *closers: str) -> str:
+        """Adds a block to the command, and returns what closed it."""
+        command.blocks.append(block := self.block(*closers))
+        closer = self._take(*closers)
+        self._require(block and closer)
+        return closer
 
+    def _pipeline(self) -> Pipeline:
+        pipeline = Pipeline([])
+        while self._ahead() in ("!", "time"):
+            pipeline.negated ^= bool(self._take("!"))
+            if self._take("time"):
+                words = ("time", self._take("-p"), self._take("--"))
+                pipeline.timer += [Token(word, word) for word in words if word]
+        pipeline.commands.append(first := self._command())
+        if pipeline.timer and first.kind != "simple":
+            self._reading.script.plain = False
+            self._require(not self._in_substitution)  # There bash may not know `time`.
+        while self._take("|", "|&"):
+            self._after_lines()
+            pipeline.commands.append(self._command())
+        return pipeline
 
-def syntax_tree(source: bytes) -> "tuple[Node, bytes, bool]":
-    """The tree, the equivalent source that it is of, and whether the tree can be believed."""
-    from tree_sitter import Parser
-
-    parser = Parser(_bash())  # One for each use, as threads cannot share it.
-    # A last `\` is part of its word, unless a line end follows.
-    source += b"\\" * ((len(source) - len(source.rstrip(b"\\"))) % 2) + b"\n"
-    root = parser.parse(source).root_node
-    if root.descendant_count > MAX_NODES:
-        raise SaysoError(f"its syntax has more than {MAX_NODES:,} parts")
-    if root.has_error and (swapped := _swap_redirects(root, source)) != source:
-        source, root = swapped, parser.parse(swapped).root_node
-    mended, sound = _mend(root, source)
-    if mended != source:
-        source, root = mended, parser.parse(mended).root_node
-        mended, sound = _mend(root, source)
-    return root, source, sound and mended == source and not root.has_error
-
-
-def _swap_redirects(root: "Node", source: bytes) -> bytes:
-    """The grammar fails on `a <<E 2>&1 | b`, and reads `a 2>&1 <<E | b`, which does the same."""
-    for leaf in _leaves(root):
-        if leaf.type == "<<" and (match := _SWAPPED.match(source, leaf.start_byte)):
-            source = source[: match.start()] + match[2] + b" " + match[1] + source[match.end() :]
-    return source
-
-
-def _mend(root: "Node", source: bytes) -> tuple[bytes, bool]:
-    """The grammar skips `\\` with a line end or a space, and the `-` of `a - <<E`. It joins a line
-    that starts with `\\` to the one before it, and takes `{a,b}` for a group of commands."""
-    pieces: list[bytes] = []
-    at, sound = 0, True
-    for leaf in _leaves(root):
-        gap = source[at : leaf.start_byte]
-        text = source[max(at, leaf.start_byte) : leaf.end_byte]
-        if leaf.type not in ("heredoc_body", "heredoc_end"):
-            gap = gap.replace(b"\\\n", b"")
-            if source[at - 1 : at] != b"$":  # `$' '` would be another word.
-                gap = re.sub(rb"\\([ \t])", rb"'\1'", gap)
-            gap = gap.replace(b" - ", b" '-' ")
-            sound &= not gap.strip(b" \t\n")
-        if leaf.type == "word" and text.startswith(b"\n"):
-            text = re.sub(rb"^(\s+)\\([^'\n])", rb"\1'\2'", text)
-        opens_group = text == b"{" and leaf.parent and leaf.parent.type in _GROUPS
-        if opens_group and re.match(rb"[\w/]+,", source[leaf.end_byte : leaf.end_byte + 80]):
-            text = b"''{"
-        elif leaf.parent and (text, leaf.parent.type) in _OPENERS:
-            sound &= source[leaf.end_byte] in b" \t\n("  # To bash, `!"a"` is one word.
-        if leaf.type == "comment":
-            sound &= source[: leaf.start_byte][-1:] in b" \t\n;&|("
-        pieces += gap, text
-        at = max(at, leaf.end_byte)
-    return b"".join([*pieces, source[at:]]), sound and not source[at:].strip(b" \t\n")
-
-
-def _leaves(root: "Node") -> "Iterator[Node]":
-    pending = root.children[::-1]
-    while pending:
-        node = pending.pop()
-        if node.child_count and node.type not in _WHOLE:
-            pending += node.children[::-1]
+    def _command(self) -> Command:
+        ahead, start = self._ahead(), self._at
+        command = Command(ahead if ahead in OPENERS else "simple")
+        if self._arithmetic(sum_ := Token()):
+            self._require(self._reading.is_bash)
+            command = Command("((", words=[sum_])
+        elif self._take(*OPENERS):
+            self._compound(command)
         else:
-            yield node
+            self._simple(command)
+        while self._redirect(command):
+            pass
+        command.text = self._text[start : self._at].strip()
+        return command
 
+    def _compound(self, command: Command) -> None:
+        match command.kind:
+            case "(" | "{":
+                self._body(command, ")" if command.kind == "(" else "}")
+            case "if":
+                closer = "elif"
+                while closer == "elif":
+                    self._body(command, "then")
+                    closer = self._body(command, "elif", "else", "fi")
+                if closer == "else":
+                    self._body(command, "fi")
+            case "while" | "until":
+                self._body(command, "do")
+                self._body(command, "done")
+            case "for" | "select":
+                self._loop(command)
+            case "case":
+                self._case(command)
+            case "[[":
+                self._test(command)
+            case _:
+                name = self._word()
+                self._match(_PARENTHESES)
+                self._function(command, name or Token())
 
-def pipelines(chain: "Node", redirects: "Sequence[Node]") -> list[tuple[str, Pipeline]]:
-    """Each pipeline with the `&&` or `||` before it.
+    def _simple(self, command: Command) -> None:
+        words, in_subscript = command.words, False
+        while True:
+            if self._redirect(command):
+                continue
+            if not (word := self._word()):
+                break
+            if not (words or command.assignments) and self._match(_PARENTHESES):
+                self._function(command, word)
+                return
+            if not words:
+                in_subscript = self._opens_subscript(word, NAME)
+            is_assignment = ASSIGNMENT.match(word.text)
+            if is_assignment and word.text.endswith("=") and self._text.startswith("(", self._at):
+                self._require(not words or words[0].text in _DECLARERS)
+                self._array(word)
+            words.append(word)
+            if (is_assignment and len(words) == 1) or (in_subscript and "]=" in word.text):
+                command.assignments += words
+                words.clear()
+        self._require(words or command.assignments or command.redirects)
+        if words and (words[0].text, words[-1].text) == ("[", "]") and not command.assignments:
+            command.kind, command.words = "[", words[1:-1]
 
-    The grammar hangs a redirect on the whole list before it, and may then take that list for
-    part of a pipeline. So only the order of its parts is believed.
-    """
-    found: list[tuple[str, Pipeline]] = [("&&", [])]
-    pending: Pipeline = [(chain, redirects)]
-    while pending:
-        node, own = pending.pop()
-        if node is not None and node.type in CHAINS:
-            parts = [c for c in node.children if c.type not in REDIRECTS and c.type != "comment"]
-            own = [*(child for child in node.children if child.type in REDIRECTS), *own]
-            pending.append((parts.pop() if parts else None, own))
-            pending += [(part, ()) for part in reversed(parts)]
-        elif node is not None and node.type in ("&&", "||"):
-            found.append((node.type, []))
-        elif node is None or node.type not in ("|", "|&"):
-            found[-1][1].append((node, own))
-    return found
+    def _word(self) -> Token | None:
+        word = super()._word()
+        if word and self._text.startswith(("<", ">"), self._at):
+            # To bash, this may be the descriptor of the redirect.
+            self._require(not re.fullmatch(r"(?s)[0-9]+|\{.*\}", word.text))
+        return word
 
+    def _opens_subscript(self, word: Token, name: str) -> bool:
+        """Where an assignment may stand, bash reads from `a[` to `]`, past blanks and operators."""
+        if not re.match(rf"{name}\[", word.text):
+            return False
+        is_closed = re.match(rf"{name}{SUBSCRIPT}(\+?=|[^=]*\Z)", word.text)
+        self._reading.script.plain = False
+        self._require(is_closed)
+        return not is_closed
 
-def substitutions(text: str) -> Iterator[str]:
-    """The lines within backticks or `$(…)` in text where quotes protect nothing."""
-    depth = start = 0
-    outside = re.compile(r"\\.|`((?:[^`\\]|\\.)*+)`|\$\(", re.DOTALL)
-    at = 0
-    while mark := (_BRACKETS if depth else outside).search(text, at):
-        at = mark.end()
-        if mark[0].startswith("`"):
-            yield re.sub(r"\\([`$\\])", r"\1", mark[1])
-        elif mark[0] == "$(":
-            depth, start = int(not _is_arithmetic(text, at)), at
-        elif mark[0] in ("(", ")"):
-            depth += 1 if mark[0] == "(" else -1
-            if not depth:
-                yield text[start : mark.start()]
-    if depth:
-        yield text[start:]
+    def _array(self, assignment: Token) -> None:
+        self._reading.script.plain = False
+        self._take("(")
+        assignment.marked += UNKNOWN
+        while self._after_lines() and (word := self._word()):
+            self._opens_subscript(word, f"(?:{NAME})?")
+            assignment.substitutions += word.substitutions
+            assignment.marked += word.marked if "[" in word.marked and word.quoted else ""
+        self._require(self._take(")") and self._match(re.compile(WORD_END)))
 
-
-def _is_arithmetic(text: str, at: int) -> bool:
-    """Of the `$(` that ends at `at`. To bash, `$((a); b)` and `$((a) )` are commands."""
-    if not text.startswith("(", at):
-        return False
-    depth = 0
-    for mark in _BRACKETS.finditer(text, at, at + MAX_ARITHMETIC):
-        depth += (mark[0] == "(") - (mark[0] == ")")
-        if not depth:
-            return text.startswith(")", mark.end())
-    if len(text) - at > MAX_ARITHMETIC:
-        raise SaysoError(f"it has a `$((` of more than {MAX_ARITHMETIC:,} characters")
-    return True
-
-
-def is_one_test(test: "Node", source: bytes) -> bool:
-    """To bash, `[` is a program like any other, and so `[ a && b ]` is two commands."""
-    if test.children[0].type != "[":
+    def _redirect(self, command: Command) -> bool:
+        self._ahead()
+        if not (found := self._match(_REDIRECT)):
+            return False
+        operator = found[2] or found[0]
+        is_named = found[0].startswith("{")  # `{name}>file` sets a variable.
+        self._reading.script.plain &= not is_named
+        self._require(self._reading.is_bash or not (is_named or operator.startswith("&")))
+        if operator in (">&", "<&") and self._match(_DESCRIPTOR):
+            target = Token("0", "0")
+        else:
+            target = self._word() or Token()
+            self._require(target.text)
+            if operator in ("<<", "<<-"):
+                self._documents.append((target, operator == "<<-", self._at))
+        command.redirects.append((found[0], target))
         return True
-    bare, at, pending = list[bytes](), test.start_byte, test.children[::-1]
-    while pending:
-        node = pending.pop()
-        if node.type in _ENCLOSED:
-            bare.append(source[at : node.start_byte])
-            at = node.end_byte
+
+    def _function(self, command: Command, name: Token) -> None:
+        command.kind, command.name = "function", name.text
+        self._require(re.fullmatch(r"[\w:.-]+", name.text) and not command.redirects)
+        self._require(self._after_lines() in OPENERS - {"function"})
+        with self._reading.nested():
+            command.blocks.append([Pipeline([self._command()])])
+
+    def _loop(self, command: Command) -> None:
+        self._ahead()
+        if self._arithmetic(sum_ := Token()):
+            command.words.append(sum_)
         else:
-            pending += node.children[::-1]
-    unescaped = re.sub(rb"(?s)\\.", b"", b" ".join([*bare, source[at : test.end_byte]]))
-    return not re.search(rb"[\n;&|<>()]", unescaped)
+            command.name = (self._word() or Token()).text
+            self._require(re.fullmatch(NAME, command.name))
+            if self._take("in"):
+                command.words += iter(self._word, None)
+        self._take(";")
+        self._after_lines()
+        self._require(self._take("do"))
+        self._body(command, "done")
 
+    def _case(self, command: Command) -> None:
+        command.words += filter(None, [self._word()])
+        self._after_lines()
+        self._require(command.words and self._take("in"))
+        while self._after_lines() not in ("esac", ""):
+            self._take("(")
+            self._pattern(command)
+            while self._take("|"):
+                self._pattern(command)
+            self._require(self._take(")"))
+            command.blocks.append(self.block("esac", *_CASE_ENDS))
+            self._take(*_CASE_ENDS)
+        self._require(self._take("esac"))
 
-def here_document(node: "Node", source: bytes) -> tuple[str, bool, bool]:
-    """The text, whether bash expands it, and whether bash ends it where the tree does."""
-    parts = {child.type: child for child in node.children}
-    start, end = parts.get("heredoc_start"), parts.get("heredoc_end")
-    if start is None or end is None:
-        return "", False, False
-    written = source[start.start_byte : start.end_byte]
-    delimiter = re.sub(rb"""['"\\]""", b"", written)
-    first = source.find(b"\n", start.end_byte) + 1
-    indent = rb"\t*" if "<<-" in parts else b""
-    last = re.compile(b"^" + indent + re.escape(delimiter) + b"$", re.M).search(source, first)
-    body = source[first : last.start() if last else len(source)]
-    expands = written == delimiter
-    sound = (
-        last is not None
-        and last.end() == end.end_byte
-        and source[start.end_byte] in b" \t\n;&|<>)"  # Or the delimiter goes on, as in `<<'E'x`.
-        and re.fullmatch(rb"""\\?[\w.-]+|'[\w. -]+'|"[\w. -]+\"""", written) is not None
-        and not (expands and b"\\\n" in body)
-        and all(part.end_byte < first for part in node.children if "heredoc_" not in part.type)
-    )
-    return body.decode(errors="replace"), expands, sound
+    def _pattern(self, command: Command) -> None:
+        word = self._word()
+        self._require(word and word.text != "esac")
+        command.words.append(Token(substitutions=word.substitutions if word else []))
+
+    def _test(self, command: Command) -> None:
+        """Reads `[[ … ]]`. In a pattern, brackets and `|` are part of the word, and hide a `#`."""
+        self._require(self._reading.is_bash)
+        start, depth, is_pattern = self._at, 0, False
+        while self._after_lines() != "]]":
+            if operator := self._match(_IN_TEST):
+                depth += (operator[0] == "(") - (operator[0] == ")")
+                is_pattern &= operator[0] not in ("&&", "||")
+            elif word := self._word():
+                command.words.append(word)
+                word.marked = "" if is_pattern else word.marked
+                is_pattern |= word.text in ("=", "==", "!=", "=~")
+            else:
+                break
+        written = self._text[start : self._at]
+        is_closed = self._take("]]") and not depth and written.endswith((" ", "\t", "\n"))
+        self._require(is_closed and not ("#" in written and "\n" in written))

@@ -6,27 +6,22 @@ This assumes more than `parse` does, and so it never takes the place of that.
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ..errors import SaysoError
+from .lexer import Block, Command
 from .script import Call, Folders, Script
 from .walk import Ends, Reader
 from .words import Word
 from .wrappers import EVALUATORS
 
-if TYPE_CHECKING:
-    from tree_sitter import Node
-
 MAX_LOOP_TURNS = 100
 
-_BRANCHES = {"if_statement", "elif_clause", "else_clause", "do_group"}
-_BETWEEN = {"if", "then", "elif", "else", "fi", "do", "done", ";", "comment"}
-_FILE_TEST = re.compile(r"\[\[? (! )?-[defLrswx] [^\n]+ \]\]?")
+_FILE_TEST = re.compile(r"\[\[? (! )?-[defLrswx] ")
 _NAME = re.compile(r"(?!histchars|auto_resume|.*_proxy|npm_)[a-z][a-z0-9_]*")
 """Of a variable that neither the shell nor the programs that it starts take notice of."""
 _VALUE = re.compile(r"[\w./@%+:-]+", re.ASCII)
 _SET_VARIABLES = (EVALUATORS - {"test"}) | frozenset(
-    {"", ".", "source", "eval", "trap", "mapfile", "readarray", "getopts", "wait", "coproc"}
+    {"", ".", "source", "eval", "trap", "mapfile", "readarray", "getopts", "wait"}
 )
 
 
@@ -43,48 +38,41 @@ def written_out(line: str, folder: Path) -> Script | None:
 
 
 class _LoopReader(Reader):
-    def _compound(self, node: "Node", here: Folders) -> Ends:
-        if self._wrapper:  # It may be another shell: to zsh, `path` is PATH.
-            return super()._compound(node, here)
-        if node.type in _BRANCHES:
-            for child in node.children:
-                if child.type not in _BETWEEN:
-                    self._stay(child, here)
-        elif node.type == "for_statement":
-            self._loop(node, here)
-        elif node.type == "test_command":
-            self._file_test(node, here)
+    def _compound(self, command: Command, here: Folders) -> Ends:
+        # A wrapper may be another shell: to zsh, `path` is PATH.
+        if self._wrapper or command.kind not in ("if", "for", "[", "[["):
+            return super()._compound(command, here)
+        if command.kind == "if":
+            self._stay(command.blocks, here)
+        elif command.kind == "for":
+            self._loop(command, here)
         else:
-            return super()._compound(node, here)
+            self._file_test(command, here)
         return here, here
 
-    def _stay(self, node: "Node", here: Folders) -> None:
-        """Reads a part that may run or not, and so must leave the shell where it is."""
-        passed, failed = self._node(node, here)
-        self.script.plain &= node.is_named and passed | failed <= here
+    def _stay(self, blocks: list[Block], here: Folders) -> None:
+        """Reads parts that may run or not, and so must leave the shell where it is."""
+        for block in blocks:
+            passed, failed = self._block(block, here)
+            self.script.plain &= passed | failed <= here
 
-    def _loop(self, node: "Node", here: Folders) -> None:
-        variable, body = node.child_by_field_name("variable"), node.child_by_field_name("body")
-        name = self._text(variable.start_byte, variable.end_byte) if variable else ""
-        values = [word.value for word in self._words(node.children_by_field_name("value"), here)]
+    def _loop(self, loop: Command, here: Folders) -> None:
+        name, values = loop.name, [word.value for word in self._words(loop.words, here)]
         is_inert = _NAME.fullmatch(name) and name not in os.environ and name not in self._values
-        is_given = node.children[0].type == "for" and values and all(map(_VALUE.fullmatch, values))
-        if not (body and is_inert and is_given):
+        if not (is_inert and values and all(map(_VALUE.fullmatch, values))):
             self.script.plain = False
             return
         for value in values:
-            self._spend("turns of its loops", 1, MAX_LOOP_TURNS)
+            self.spend("turns of its loops", 1, MAX_LOOP_TURNS)
             self._values[name] = value
-            self._stay(body, here)
+            self._stay(loop.blocks, here)
         del self._values[name]
 
-    def _file_test(self, node: "Node", here: Folders) -> None:
+    def _file_test(self, test: Command, here: Folders) -> None:
         """Reads `[ -f name ]` as `test -f name`."""
-        parts = node.children[1:-1]
-        while parts and parts[-1].type == "unary_expression":
-            parts = [part for part in (*parts[:-1], *parts[-1].children) if part.type != "!"]
-        if len(parts) != 2 or not _FILE_TEST.fullmatch(self._text(node.start_byte, node.end_byte)):
+        found = _FILE_TEST.match(test.text)
+        if not found or len(test.words) != 2 + bool(found[1]):
             self.script.plain = False
             return
-        words = (Word.literal("test"), *self._words(parts, here))
+        words = (Word.literal("test"), *self._words(test.words[-2:], here))
         self._call(Call((), words, here or self.start), here, None)

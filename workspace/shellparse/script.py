@@ -1,10 +1,15 @@
 """The result of parsing a bash line: its calls and redirections, and where `cd` leads."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from ..errors import SaysoError
 from .words import UNKNOWN, Word
+
+MAX_CHARACTERS = 128_000
+MAX_DEPTH = 50
 
 Folders = frozenset[str | None]
 """Where the shell may be at some point of a line. None is a folder that cannot be told."""
@@ -56,6 +61,31 @@ class Script:
     readable: bool = True
     """If not, bash may read the line otherwise, and calls may be missing."""
     fork_bomb: bool = False
+
+
+class Reading:
+    """A script in the making, and what it has cost. The lines within a line share one."""
+
+    def __init__(self) -> None:
+        self.script = Script()
+        self.is_bash = True
+        """False within a line for another shell, which may lack bash's own syntax."""
+        self._spent: dict[str, int] = {}
+
+    def require(self, certain: object) -> None:
+        if not certain:
+            self.script.readable = self.script.plain = False
+
+    def spend(self, what: str, amount: int, limit: int) -> None:
+        self._spent[what] = self._spent.get(what, 0) + amount
+        if self._spent[what] > limit:
+            raise SaysoError(f"it has more than {limit:,} {what}")
+
+    @contextmanager
+    def nested(self) -> Generator[None]:
+        self.spend("levels of nesting", 1, MAX_DEPTH)
+        yield
+        self.spend("levels of nesting", -1, MAX_DEPTH)
 
 
 _MAX_FOLDERS = 16

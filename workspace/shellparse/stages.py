@@ -3,23 +3,13 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
-from typing import TYPE_CHECKING
 
-from .grammar import CHAINS, REDIRECTS, syntax_tree
+from .grammar import Parser
+from .lexer import Block, Command
+from .script import Reading
 
-if TYPE_CHECKING:
-    from tree_sitter import Node
-
-_JOINTS = ("&&", "||", "!")
-_SIMPLE = ("command", "declaration_command", "unset_command", "variable_assignment")
-_CHAINS = CHAINS | {"negated_command", "heredoc_redirect"}
-_BLOCKS = ("subshell", "compound_statement", "test_command")
-_CONDITIONAL = ("if_statement", "elif_clause", "while_statement")
-_RESPELT = re.compile(r"""\$[('"]|[<>=]\(|[`\\\n]|'[- \t]'""")
-"""From here on, bash or the grammar may spell a command otherwise than the line does."""
-_AFTER_HERE_DOCUMENT = re.compile(r"(<<-? ?[\w'\"\\]++)(?: *[\d&]?>>?&? *[^\s|&;<>]++)++")
-"""The grammar loses the pipe in `a <<EOF 2>&1 | b`, and the redirects are of no account here."""
+_RESPELT = re.compile(r"""\$[('"]|[<>=]\(|[`\\\n]""")
+"""From here on, bash may spell a command otherwise than the line does."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,52 +29,37 @@ class Pipeline:
 
 def list_pipelines(line: str) -> Iterator[Pipeline]:
     """All but those that `&` leaves to themselves. Raises SaysoError for a line past a limit."""
-    line = _AFTER_HERE_DOCUMENT.sub(r"\1", line)
-    pending = [(syntax_tree(line.encode(errors="replace"))[0], False)]
-    while pending:
-        node, tested = pending.pop()
-        in_condition = node.type in _CONDITIONAL
-        children = node.children
-        for child, following in zip(children, [*children[1:], None], strict=False):
-            in_condition &= child.type not in ("then", "do_group")
-            if following and following.type == "&":
-                continue
-            if child.type not in _CHAINS and child.type != "command":
-                pending.append((child, in_condition or (tested and child.type != "do_group")))
-                continue
-            for parts, is_tested in _split(child, tested or in_condition):
-                yield Pipeline(tuple(map(_stage, parts)), is_tested)
-                pending += ((part, is_tested) for part in parts)
+    return _pipelines(Parser(line, Reading()).block(), tested=False)
 
 
-def _split(chain: "Node", tested: bool) -> Iterator[tuple[list["Node"], bool]]:
-    runs = [list(run) for _, run in groupby(_flatten(chain), lambda part: part.type in _JOINTS)]
-    last_or = max((index for index, run in enumerate(runs) if run[0].type == "||"), default=0)
-    for index, run in enumerate(runs):
-        if run[0].type not in _JOINTS:
-            negated = index > 0 and runs[index - 1][-1].type == "!"
-            yield run, tested or negated or index < last_or
+def _pipelines(block: Block, *, tested: bool) -> Iterator[Pipeline]:
+    chain: Block = []
+    for last in block:
+        chain.append(last)
+        if last.joint == ";":
+            last_or = max((i for i, part in enumerate(chain) if part.joint == "||"), default=-1)
+            for index, part in enumerate(chain):
+                is_tested = tested or part.negated or index <= last_or
+                yield Pipeline(tuple(map(_stage, part.commands)), is_tested)
+                for command in part.commands:
+                    yield from _within(command, tested=is_tested)
+        if last.joint in (";", "&"):
+            chain = []
 
 
-def _flatten(chain: "Node") -> Iterator["Node"]:
-    """Commands and joints in order. The grammar puts what follows `<<EOF` inside that redirect."""
-    pending = [chain]
-    while pending:
-        node = pending.pop()
-        if node.type in _CHAINS:
-            pending += node.children[::-1]
-        elif node.type in (*_JOINTS, *_SIMPLE, *_BLOCKS) or node.type.endswith("_statement"):
-            yield node
+def _within(command: Command, *, tested: bool) -> Iterator[Pipeline]:
+    for token in (*command.assignments, *command.words, *(t for _, t in command.redirects)):
+        for block in token.substitutions:
+            yield from _pipelines(block, tested=tested)
+    is_loop = command.kind in ("for", "select", "while", "until")
+    for index, block in enumerate(command.blocks):
+        has_body = index % 2 == 0 and index + 1 < len(command.blocks)
+        is_condition = has_body and command.kind != "case"
+        yield from _pipelines(block, tested=is_condition or (tested and not is_loop))
 
 
-def _stage(node: "Node") -> Stage:
-    if node.type not in _SIMPLE:
-        return Stage(_text(node), None)
-    words = [node] if node.type == "variable_assignment" else node.children
-    text = " ".join(_text(word) for word in words if word.type not in REDIRECTS)
-    text = re.sub(r"^time (-p )?", "", text)
+def _stage(command: Command) -> Stage:
+    if command.kind != "simple":
+        return Stage(command.text, None)
+    text = " ".join(token.text for token in (*command.assignments, *command.words))
     return Stage(text, _RESPELT.split(text)[0][:80])
-
-
-def _text(node: "Node") -> str:
-    return (node.text or b"").decode(errors="replace")

@@ -1,29 +1,31 @@
-"""One word of a bash line: its quotes, escapes, braces and `~`."""
+"""One word of a bash line: what its braces, `~` and variables make of it.
+
+A word comes here marked: what was quoted is behind backslashes, QUOTE stands where a quote began,
+UNKNOWN stands for a substitution, and a bare `$` starts a variable.
+"""
 
 import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 from ..errors import SaysoError
 
 UNKNOWN = "\0"
 """Stands for text that is known only when the line runs."""
 MAX_BRACE_WORDS = 1000
+NAME = "[A-Za-z_][A-Za-z0-9_]*+"
 
-_HOME = "\ud800"  # No line holds this, since none with a lone surrogate is read.
-_VARIABLE = r"\$(?:[A-Za-z_][A-Za-z0-9_]*|\{[A-Za-z_][A-Za-z0-9_]*\}|[0-9@*#?$!-])"
-_PIECE = re.compile(
-    rf"""'(?P<single>[^']*)' | \$'(?P<ansi>(?:[^'\\]|\\.)*+)' | \$?"(?P<double>(?:[^"\\]|\\.)*+)"
-    | \\(?P<escaped>.) | (?P<variable>{_VARIABLE}) | (?P<bare>[^'"\\$]+|.)""",
-    re.VERBOSE | re.DOTALL,
+QUOTE, _HOME = "\ud801", "\ud800"  # No line holds these, since none with a lone surrogate is read.
+# In some locales, a letter beyond ASCII goes on with the name.
+_VARIABLE = re.compile(rf"\\.|\$(?:\{{({NAME})\}}|({NAME}[^\0-\x7f{QUOTE}]?))", re.DOTALL)
+_ANSI = re.compile(
+    r"(?s)\\(?:([0-7]{1,3})|(x#{1,2}|u#{1,4}|U#{1,8})|(.))".replace("#", "[0-9a-fA-F]")
 )
-_IN_DOUBLE = re.compile(rf'\\([$`"\\\n])|({_VARIABLE})|(`|\$[({{[])')
-_ANSI = re.compile(r"\\(?:([0-7]{1,3})|x([0-9a-fA-F]{1,2})|[uU]0*([0-9a-fA-F]{1,4})|(.))", re.S)
 _ANSI_LETTERS = dict(zip("abefnrtv\\'\"?", "\a\b\x1b\f\n\r\t\v\\'\"?", strict=True))
-_NOT_IN_A_WORD = re.compile(r"""[ \t\n;&|<>()`'"\\]""")
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
-_RANGE = re.compile(r"(-?\d+\.\.-?\d+|[A-Za-z]\.\.[A-Za-z])(\.\.-?\d+)?")
+_RANGE = re.compile(r"([-+]?\d+\.\.[-+]?\d+|[A-Za-z]\.\.[A-Za-z])(\.\.[-+]?\d+)?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,58 +47,25 @@ class Word:
         return self.value.rpartition("/")[2].lower().removesuffix(".exe")
 
 
-def read_word(source: str, values: Mapping[str, str] | None = None) -> tuple[list[Word], bool]:
-    """The words that `source` becomes, and whether it really is one word to bash.
-
-    `values` are those of variables, and hold nothing that bash would split or expand.
-    """
-    sound, quoted = True, False
-    pieces: list[str] = []
-    # These could make another name of a variable's, or a user's name of its value.
-    known = values if values and not re.search(r"\\\n|~(?!/)|[^\0-\x7f]", source) else None
-
-    def variable(text: str) -> str:
-        name = text[1:].strip("{}")
-        return _HOME if name == "HOME" else known.get(name, UNKNOWN) if known else UNKNOWN
-
-    def in_double(match: re.Match[str]) -> str:
-        nonlocal sound
-        sound &= not match[3]
-        return match[1].strip("\n") if match[1] else variable(match[0])
-
-    for piece in _PIECE.finditer(source):
-        kind = piece.lastgroup or ""
-        text = piece[kind]
-        quoted |= kind in ("single", "double", "ansi")
-        if kind == "bare":
-            opens = text == "$" and source[piece.end() :][:1] in ("{", "[", "\\", ",", "}")
-            sound &= not opens and not _NOT_IN_A_WORD.search(text)
-            pieces.append(text)
-        elif kind == "variable":
-            # Braces come first, and may lengthen the name: `$a{b,c}` is `$ab $ac`.
-            may_grow = "{" in source and re.match(r"[{,}]", source[piece.end() : piece.end() + 1])
-            sound &= not may_grow or text.endswith("}") or variable(text) == UNKNOWN
-            pieces.append(variable(text))
-        elif kind == "double":
-            sound &= "$\\\n" not in text
-            pieces.append(_protect(_IN_DOUBLE.sub(in_double, text)))
-        elif kind == "ansi":
-            pieces.append(_protect(_ANSI.sub(_ansi, text)))
-        elif (kind, text) != ("escaped", "\n"):
-            pieces.append(_protect(text))
-    words = _expand_braces("".join(pieces))
-    return [_finish(word, quoted) for word in words if word or quoted], sound
+def expand(marked: str, values: Mapping[str, str], *, quoted: bool) -> list[Word]:
+    """`values` are those of variables, and hold nothing that bash would split or expand."""
+    return [expand_whole(word, values, quoted=quoted) for word in _expand_braces(marked) if word]
 
 
-def _ansi(match: re.Match[str]) -> str:
-    if match[4]:
-        return _ANSI_LETTERS.get(match[4], UNKNOWN)
-    code = int(match[1], 8) if match[1] else int(match[2] or match[3], 16)
-    return chr(code) if code < 128 else UNKNOWN
+def unescape_ansi(text: str) -> str:
+    """What `$'text'` stands for."""
+
+    def character(match: re.Match[str]) -> str:
+        if match[3]:
+            return _ANSI_LETTERS.get(match[3], UNKNOWN)
+        code = int(match[1], 8) if match[1] else int(match[2][1:], 16)
+        return chr(code) if code < 128 else UNKNOWN
+
+    return _ANSI.sub(character, text)
 
 
-def _protect(text: str) -> str:
-    return re.sub(r"[\\*?[\]{},~]", r"\\\g<0>", text)
+def protect(text: str) -> str:
+    return re.sub(r"[\\*?[\]{},~$]", r"\\\g<0>", text)
 
 
 def _expand_braces(marked: str) -> list[str]:
@@ -104,7 +73,7 @@ def _expand_braces(marked: str) -> list[str]:
     pending, size = [marked], 0
     while pending:
         word = pending.pop()
-        if (choices := _open_braces(word)) is None:
+        if not (choices := _open_braces(word)):
             done.append(word)
             continue
         pending += reversed(choices)
@@ -114,9 +83,10 @@ def _expand_braces(marked: str) -> list[str]:
     return done
 
 
-def _open_braces(word: str) -> list[str] | None:
-    """`word` with each choice of the first pair of braces to close, if it has such a pair."""
+def _open_braces(word: str) -> list[str]:
+    """`word` with each choice of its first pair of braces that has any, the outermost first."""
     opened: list[list[int]] = []
+    first: list[int] = []
     for mark in re.finditer(r"\\.|[{},]", word, re.DOTALL):
         if mark[0] == "{":
             opened.append([mark.start()])
@@ -124,32 +94,38 @@ def _open_braces(word: str) -> list[str] | None:
             opened[-1].append(mark.start())
         elif mark[0] == "}" and opened:
             cuts = [*opened.pop(), mark.start()]
-            if len(cuts) > MAX_BRACE_WORDS:
-                raise SaysoError(f"its braces make more than {MAX_BRACE_WORDS:,} words")
-            if len(cuts) > 2:
-                choices = [word[cuts[i] + 1 : cuts[i + 1]] for i in range(len(cuts) - 1)]
-            elif _RANGE.fullmatch(word, cuts[0] + 1, cuts[1]):
-                choices = [UNKNOWN]
-            else:
-                continue
-            return [word[: cuts[0]] + choice + word[mark.end() :] for choice in choices]
-    return None
+            if len(cuts) > 2 or _RANGE.fullmatch(word, cuts[0] + 1, cuts[1]):
+                first = min(first or cuts, cuts)
+            if first and not opened:
+                break
+    if len(first) > MAX_BRACE_WORDS:
+        raise SaysoError(f"its braces make more than {MAX_BRACE_WORDS:,} words")
+    choices = [word[a + 1 : b] for a, b in pairwise(first)] if len(first) != 2 else [UNKNOWN]
+    return [word[: first[0]] + choice + word[first[-1] + 1 :] for choice in choices]
 
 
-def _finish(marked: str, quoted: bool) -> Word:
-    if tilde := re.match(r"([A-Za-z_]\w*=)?(~[^/\\]*)(?=/|$)", marked):
+def expand_whole(marked: str, values: Mapping[str, str], *, quoted: bool = False) -> Word:
+    """Without opening braces, as for a here-string."""
+
+    def variable(match: re.Match[str]) -> str:
+        name = match[1] or match[2]
+        return match[0] if not name else _HOME if name == "HOME" else values.get(name, UNKNOWN)
+
+    if tilde := re.match(rf"({NAME}=)?(~[^/\\{QUOTE}]*)(?=/|\Z)", marked):
         place = _HOME if tilde[2] == "~" else _home_of(tilde[2])
         marked = (tilde[1] or "") + place + marked[tilde.end() :]
+    marked = _VARIABLE.sub(variable, marked).replace(QUOTE, "")
     unquoted = _ESCAPE.sub("_", marked)
-    if re.search(r"\},|,\{?\}", unquoted) and "{" in unquoted:
-        marked += UNKNOWN  # Bash pairs stray braces by rules of its own.
+    is_stray = "}" in re.sub(r"\{(?:[^{},.]|\.(?!\.))*+\}", "", unquoted)
+    if is_stray and re.search(r",|\.\.", unquoted.partition("{")[2]):
+        marked = marked.replace("{", UNKNOWN + "{", 1)  # Bash pairs these by rules of its own.
     home = os.path.expanduser("~")
     text = _ESCAPE.sub(r"\1", marked)
     wild = "*" in unquoted or "?" in unquoted or "]" in unquoted.partition("[")[2]
-    glob = marked.replace(_HOME, _protect(home)) if wild else None
+    glob = marked.replace(_HOME, protect(home)) if wild else None
     return Word(text.replace(_HOME, "~"), text.replace(_HOME, home), glob, quoted)
 
 
 def _home_of(tilde: str) -> str:
     place = os.path.expanduser(tilde) if re.fullmatch(r"~[\w.-]+", tilde) else tilde
-    return UNKNOWN if place == tilde else _protect(place)
+    return UNKNOWN if place == tilde else protect(place)

@@ -155,6 +155,7 @@ def test_read_only_covers_looking_even_in_plan_mode(judge, line):
         "find . -fprint a",
         "sort -ro a a.txt",
         "sort --out=a a.txt",
+        "sort {a}b,-oa}",
         "uniq a.txt b",
         "sed -n 'w b' a.txt",
         "sed -n 1p -i a.txt",

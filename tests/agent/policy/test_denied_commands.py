@@ -49,6 +49,14 @@ DISGUISES = [
     "git \\\n  push",
     "$'\\x67it' push",
     "{git,push}",
+    "{{git,push},origin}",
+    "a[1 + 2]=x git push",
+    "[ a ] && time (git push)",
+    "echo $(case a in a) git push;; esac)",
+    "cat <<A <<B\na\nA\n$(git push)\nB",
+    "bash <<-E\n\tcat <<F\n\tF\n\tgit push\nE",
+    "echo >&-#'\ngit push #'",
+    *(f"{broken}; git push" for broken in ("echo 'a", 'echo "a', "echo `a", "echo ${a", "fi", "(")),
     "git -C src -c a=b --no-pager push",
     "sudo -u root -E git push",
     "env -i A=1 git push",
@@ -160,14 +168,68 @@ def test_a_command_that_might_turn_out_denied_asks_even_in_auto_mode(judge, line
 @pytest.mark.parametrize(
     ("line", "kind"),
     [
-        *((f"[ a {joint} make ]", "ask") for joint in ("&&", "||", "|", "&", "-a \n")),
-        ("bash <<'S'x\nmake\nS", "ask"),
+        *((f"[ a {joint} make ]", "deny") for joint in ("&&", "||", "|", "&", "-a \n")),
+        ("bash <<'S'x\nmake\nS", "deny"),
         ("[ -f a ] && ls", "allow"),
         ("[ \"$(a | b)\" = 'x;y' -o ${#x} -gt $((1)) ] && ls", "allow"),
     ],
 )
-def test_what_the_grammar_misreads_asks_even_in_auto_mode(judge, line, kind):
+def test_a_test_or_a_here_document_ends_where_bash_ends_it(judge, line, kind):
     assert judge(line, mode="auto", deny=["exec(make *)"]).kind == kind
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "git {a}b,push}",
+        "git {+1..2}",
+        "echo {Y..a..3}'$(git push)'",
+        "a[ #]; git push",
+        "a=([ #]=1); git push\n)",
+        "[[ a =~ (#) ]]; git push\n]]",
+        "echo a &\\\n& ls",
+        'echo "$\\\n(git push)"',
+        'echo "${x:-"$"(git push)}"',
+        'echo "`echo "{a,b}"`"',
+        "echo ${x:-<(git push)}",
+        "echo ${ ls; }",
+        "echo ${x@P}",
+        "echo $(( ${x:-))} ))",
+        "echo $[1]",
+        "echo $(cat <<'E'\nE)\ngit push\nE\n)",
+        "echo $(cat <<E; ls\nE\n)",
+        "echo $(>log ! ls)",
+        "cat <<E $(ls\n)\nE",
+        "echo '\n' a\\",
+        "echo \x01",
+        "echo 12345678901>log",
+        "echo 'git push' | bash 3<<<ls",
+        "x='; git push'; bash <<E\nls $x\nE",
+        "sh -c 'command &>log -v git push'",
+        "sh -c '[[ a || git push ]]'",
+        "sh -c '((git push))'",
+    ],
+)
+def test_what_bash_might_read_otherwise_asks_even_in_auto_mode(judge, line):
+    assert judge(line, mode="auto", deny=["exec(git push*)"]).kind == "ask"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'echo "${a:-"b c"}" ${a//[ab]/\'-\'} ${#a[@]} "${a[$i]%.*}" $(((1 + $a) << 2))',
+        "for ((i = 0; i < 3; i++)); do ((n += i)); done; while read -r a; do :; done < a.txt",
+        "case $1 in (a | b) ls ;& *) ;; esac",
+        '[[ $a =~ ^(b|c)+$ && ( -n "$a" || ! a < b ) ]]',
+        'function f { local a=(1 "2 3"); b+=${a[0]}; }; g() (ls)',
+        "time (make 2>&1>log) |\\\n  tail &&\\\nls",
+        "cat <<A - <<-'B' 2>&1|tail\n$a\nA\n\t$(git push)\n\tB\nls",
+        "a=$(cd src && python - <<'E' | tail\nprint(')')\nE\n)",
+        "git diff HEAD@{1}..HEAD@{0} -- {a,b}.{c,h}",
+    ],
+)
+def test_everyday_syntax_is_understood(judge, line):
+    assert judge(line, mode="auto", deny=["exec(git push*)"]).kind == "allow"
 
 
 def test_a_hidden_line_that_mentions_something_grave_asks_in_auto_mode(judge):
@@ -287,10 +349,14 @@ def test_deny_rules_for_files_hold_for_commands(judge):
         "sudo " * 500 + "a",
         "eval " * 500 + "a",
         "echo " + "{a,b}" * 40,
+        '"$(' * 500,
+        "$((" * 40 + "a" + ") )" * 40,
+        "${a:-" * 500,
+        "f() " * 500,
         "a\0b",
         "a\ud800",
     ],
-    ids=range(11),
+    ids=range(15),
 )
 def test_a_line_past_a_limit_is_refused_with_advice(judge, line):
     decision = judge(line, mode="auto")
