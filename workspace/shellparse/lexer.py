@@ -35,6 +35,7 @@ _SCANNED_OTHERWISE = re.compile(r"""[`\n]|\$["\\]|\\\$|\s#|\bcase\s|@P""")
 _VARIABLE = re.compile(rf"({NAME})|\{{({NAME})\}}|[0-9@*#?$!-]")
 _GOES_ON = re.compile(r"\\\n[\w\\]")
 _PARAMETER = re.compile(rf"\{{(?=[#!]?(\w+({SUBSCRIPT})?|[@*#?$!-])[}}:=?+#%/^,@*-])", re.ASCII)
+_HOME_OR = re.compile(r"\{HOME:?[-?]")
 _ARITHMETIC = re.compile(r"\(\(")
 _BACKTICKS = re.compile(r"(?:[^`\\]|\\.)*+", re.DOTALL)
 _DELIMITER = re.compile(r"""\\?[\w.-]+|'[\w. -]+'|"[\w. -]+\"""")
@@ -167,7 +168,8 @@ class Lexer(ABC):
         self._at = start
 
     def _expansion(self, token: Token, opener: str, quote: str) -> str:
-        """Reads what `opener` has begun, and returns it marked."""
+        """Reads what `opener` has begun, and returns it marked. `quote` is `"`, empty outside
+        quotes, and a line end within a here-document or brackets."""
         self._reading.spend("parts", 1, MAX_PARTS)
         start, following = self._at, self._text[self._at : self._at + 2]
         if opener == "`" and (found := self._match(_BACKTICKS)):
@@ -185,9 +187,7 @@ class Lexer(ABC):
             return UNKNOWN if not name else f"${{{name}}}" if quote else f"${variable[0]}"
         elif self._match(_PARAMETER):
             self._brackets(token, "}", start)
-            return (
-                "${HOME}" if re.match(r"\{HOME:?[-?]", self._text[start : start + 7]) else UNKNOWN
-            )
+            return "${HOME}" if _HOME_OR.match(self._text, start) else UNKNOWN
         elif not following.startswith("("):
             # Braces could put a name after this `$`, and `$[` is arithmetic of old.
             self._require(not re.match(r"[{\[]|\\\n" if quote else r"[{,}'\[\\]", following))
@@ -258,10 +258,8 @@ class Lexer(ABC):
             lines.append(line := found[0].lstrip(indent))
             if line.removesuffix("\n") == delimiter:
                 return "".join(lines[:-1])
-            # In a substitution, bash ends it at `EOF)` too.
-            self._require(
-                not (self._in_substitution and line.startswith(delimiter) and ")" in line)
-            )
+            may_end = self._in_substitution and line.startswith(delimiter) and ")" in line
+            self._require(not may_end)  # There bash ends it at `EOF)` too.
         self._require(False)
         return "".join(lines)
 

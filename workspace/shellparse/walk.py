@@ -194,6 +194,8 @@ class Reader(Reading):
             self._subscripts(call.words[1:], here)
         # Within a substitution, bash puts redirects last and reads again: `>f ! a` is `! a >f`.
         self.require(name not in _KEYWORDS)
+        # The names that a glob finds would be read as commands.
+        self.require(name != "eval" or not any(word.glob for word in call.words))
         self._folders_may_go |= call.program in ("rm", "rmdir", "mv", "chmod", "git", "find")
         if name in ("cd", "pushd", "popd"):
             there = change_folder(call.words, here)

@@ -196,6 +196,7 @@ def test_a_test_or_a_here_document_ends_where_bash_ends_it(judge, line, kind):
         "echo ${x@P}",
         "echo $(( ${x:-))} ))",
         "echo $[1]",
+        "eval echo *",
         "echo $(cat <<'E'\nE)\ngit push\nE\n)",
         "echo $(cat <<E; ls\nE\n)",
         "echo $(>log ! ls)",
