@@ -15,7 +15,7 @@ _STRAYS = CLOSERS | {*_CASE_ENDS, *_JOINTS, "|", "|&"}
 _REDIRECT = re.compile(rf"([0-9]{{1,9}}|\{{{NAME}\}})?(<<[<-]?|<[>&]|>[>&|]|[<>](?!\())|&>>?")
 _DESCRIPTOR = re.compile(rf"[ \t]*(?:-|[0-9]{{1,9}}-?{WORD_END})")
 _PARENTHESES = re.compile(r"[ \t]*\([ \t]*\)")
-_IN_TEST = re.compile(r"&&|\|\|?|[()]|[<>](?![(<>&|])")
+_IN_TEST = re.compile(r"&&|\|\||[|()](\s*#)?|[<>](?![(<>&|])")
 
 
 class Parser(Lexer):
@@ -211,7 +211,8 @@ class Parser(Lexer):
         start, depth, is_pattern = self._at, 0, False
         while self._after_lines() != "]]":
             if operator := self._match(_IN_TEST):
-                depth += (operator[0] == "(") - (operator[0] == ")")
+                self._require(not operator[1])
+                depth += operator[0].count("(") - operator[0].count(")")
                 is_pattern &= operator[0] not in ("&&", "||")
             elif word := self._word():
                 command.words.append(word)

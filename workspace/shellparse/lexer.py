@@ -258,8 +258,9 @@ class Lexer(ABC):
             lines.append(line := found[0].lstrip(indent))
             if line.removesuffix("\n") == delimiter:
                 return "".join(lines[:-1])
-            may_end = self._in_substitution and line.startswith(delimiter) and ")" in line
-            self._require(not may_end)  # There bash ends it at `EOF)` too.
+            if self._in_substitution and line.startswith(delimiter) and ")" in line:
+                self._at -= len(line) - len(delimiter)  # There some versions end it at `EOF)`.
+                break
         self._require(False)
         return "".join(lines)
 
