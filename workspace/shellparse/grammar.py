@@ -141,9 +141,11 @@ class Parser(Lexer):
         self._reading.script.plain = False
         self._take("(")
         assignment.marked += UNKNOWN
+        items = Command("for")  # They may be paths, as a loop's words may.
+        assignment.substitutions.append([Pipeline([items])])
         while self._after_lines() and (word := self._word()):
             self._opens_subscript(word, f"(?:{NAME})?")
-            assignment.substitutions += word.substitutions
+            items.words.append(word)
             assignment.marked += word.marked if "[" in word.marked and word.quoted else ""
         self._require(self._take(")") and self._match(re.compile(WORD_END)))
 

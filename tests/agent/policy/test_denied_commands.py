@@ -233,6 +233,11 @@ def test_everyday_syntax_is_understood(judge, line):
     assert judge(line, mode="auto", deny=["exec(git push*)"]).kind == "allow"
 
 
+@pytest.mark.parametrize("line", ['a=(b ~/.ssh/id); cat "${a[@]}"', "local a=(\n~/.ssh/*\n)"])
+def test_a_blocked_path_in_an_array_is_refused(judge, line):
+    assert judge(line, mode="auto").kind == "deny"
+
+
 def test_a_hidden_line_that_mentions_something_grave_asks_in_auto_mode(judge):
     assert judge("echo 'rm -rf /' | sh", mode="auto").kind == "ask"
     assert judge("echo 'cat ~/.ssh/id' | sh", mode="auto").kind == "ask"
