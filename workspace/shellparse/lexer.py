@@ -226,6 +226,7 @@ class Lexer(ABC):
                 elif piece[0] == '"':
                     self.quoted(token, '"')
                 elif piece[0] in ("(", ")") and closer == "))":
+                    self._reading.spend("parts", 1, MAX_PARTS)
                     depth += 1 if piece[0] == "(" else -1
                 else:
                     self._require(piece[0] not in ("'", "(", ")", "{", "}"))
