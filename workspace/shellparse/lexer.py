@@ -30,7 +30,7 @@ _IN_QUOTES = re.compile(r'\\([$`"\\\n])|[^$`"\\]+|[$`\\]')
 _IN_DOCUMENT = re.compile(r"\\([$`\\\n])|[^$`\\]+|[$`\\]")
 # Between brackets, single quotes may or may not protect, so they must hold nothing that needs it.
 _IN_BRACKETS = re.compile(r"""'[^][(){}'"`$\\]*'|\$'(?:\\[nrt])+'|\\.|\w+|.""", re.DOTALL)
-_SCANNED_OTHERWISE = re.compile(r"""[`\n]|\$["\\]|\\\$|\s#|\bcase\s|@P""")
+_SCANNED_OTHERWISE = re.compile(r"""[`\n]|\$["\\]|\\[$']|\s#|\bcase\s|@P""")
 """bash scans what brackets hold several times, and over these the scans disagree."""
 _VARIABLE = re.compile(rf"({NAME})|\{{({NAME})\}}|[0-9@*#?$!-]")
 _GOES_ON = re.compile(r"\\\n[\w\\]")

@@ -197,6 +197,7 @@ def test_a_test_or_a_here_document_ends_where_bash_ends_it(judge, line, kind):
         "echo ${x@P}",
         "echo $(( ${x:-))} ))",
         "echo $[1]",
+        "cat <<E\n$((0$(ls $'a\\'; b')))\nE",
         "eval echo *.txt",
         "echo $(cat <<E; ls\nE\n)",
         "echo $(>log ! ls)",
