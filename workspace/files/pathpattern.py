@@ -10,6 +10,9 @@ from pathlib import Path
 from ..errors import SaysoError
 from .patterns import MAX_CHARACTERS, expand_braces
 
+MAX_GLOB_CHARACTERS = 4096
+"""Compiling one with many `[` takes time in the square of its length."""
+
 Step = re.Pattern[str] | None
 """Matches one item of a sequence. None matches any number of items."""
 
@@ -67,6 +70,8 @@ class PathPattern:
     ) -> None:
         """`contents` also matches all below a match. `anywhere` lets a lone name, or a glob that
         starts with `**/`, match in any folder."""
+        if len(text) > MAX_GLOB_CHARACTERS and is_glob(text):
+            raise SaysoError(f"A path's glob is over {MAX_GLOB_CHARACTERS:,} characters.")
         text = os.path.expanduser(os.path.expandvars(text))
         self._spell = fold if any_case else str
         names = Path(text).parts

@@ -148,6 +148,10 @@ LIGHT: dict[str, tuple[Feed | Turn, str]] = {
     "line: nesting": (line("a $(" * 1000 + ")" * 1000), "50 levels"),
     "line: wrappers": (line("env " * 100 + "a"), "50 levels"),
     "rule": (_policy(allow=[f"exec({_BIG})"]), "4,000 characters"),
+    "blocked path": (
+        raising(lambda: PathGuard(Path.cwd(), block_paths=["[" * 100_000])),
+        "4,096 characters",
+    ),
     "deny pattern": (_policy(deny_patterns=[_BIG]), "4,000 characters"),
     "deny pattern: backtracking": (
         lambda: (
