@@ -213,6 +213,8 @@ class Player:
         if gone_draft:
             check_draft(*gone_draft, before, after, shown)
         self.truth.agent_acted(effects)
+        if wrote_any:
+            self.truth.undos.clear()
 
     def _failed(self):
         """Whether the last write was said not to have happened."""
