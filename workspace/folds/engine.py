@@ -14,7 +14,7 @@ from ..wording import count
 from .copies import fold_copies
 from .findings import diff_findings
 from .imports import fold_imports
-from .layout import blank_lines, layout_fold, same_tokens
+from .layout import blank_lines, give_back_lone, layout_fold, same_tokens
 from .missed import missed_renames
 from .moves import fold_moves
 from .order import reading_order, role_of
@@ -63,6 +63,7 @@ def fold_diffs(
     shifted = _edits_at_new_depth(files, moves)
     places = [*edits, *_cut_at(spacing, _runs(files))]
     repeats = fold_repeats(files, places, shifted, dict(source), tokens_of, cancel)
+    spacing, spaced = give_back_lone(files, spacing, spaced)
     left_out = {fold.pieces[0].new_file for fold in generated}
     whole = [n for n, f in enumerate(files) if n not in left_out and f.diff.name not in partial]
     copies = fold_copies(files, whole, moves, tokens_of, cancel)

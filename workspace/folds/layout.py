@@ -138,6 +138,22 @@ def equal_lines(
         at = edit.old.stop
 
 
+def give_back_lone(
+    files: Sequence[FoldedFile], pieces: list[Piece], lines: list[Line]
+) -> tuple[list[Piece], list[Line]]:
+    """The rest of both. One line between two that are read may match its old line by chance."""
+    lone = {
+        piece
+        for piece in pieces
+        if len(piece.old) == len(piece.new) == 1
+        and {piece.new.start - 1, piece.new.stop} <= files[piece.new_file].unfolded["new"]
+    }
+    given = {line for piece in lone for line in piece.lines()}.intersection(lines)
+    for line in given:
+        files[line.file].unfolded[line.side].add(line.at)
+    return [p for p in pieces if p not in lone], [line for line in lines if line not in given]
+
+
 def blank_lines(file: FoldedFile, index: int, tokens_of: TokensOf) -> Iterator[Piece]:
     """Those that touch no line to read. The others belong to what is read."""
     for side in SIDES:

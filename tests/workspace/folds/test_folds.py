@@ -477,6 +477,18 @@ def test_white_space_with_a_meaning_is_read(name, before, after):
     assert not fold({name: before}, {name: after}).folds
 
 
+def test_one_line_of_layout_between_two_that_are_read_is_read_too():
+    before, after = "  name: a,\n  width: 1,\n  kind: B,\n", "name: c,\nwidth: 1,\nkind: D,\n"
+    assert not fold({"a.rs": before}, {"a.rs": after}).folds
+
+
+def test_a_changed_line_of_a_copy_does_not_pass_for_the_layout_of_a_removed_line():
+    block = CHECKS + "width(0);\nend(block);\n"
+    before = {"a.rs": block, "b.rs": "  gone();\n  width(1);\n  too();\n"}
+    after = {"a.rs": block + "\nmore();\n", "b.rs": block.replace("(0)", "(1)")}
+    assert "+width(1);" in to_read(fold(before, after))
+
+
 def test_layout_is_not_folded_where_only_parts_of_a_file_are_known():
     assert not fold({"a.py": "a=1\n"}, {"a.py": "a = 1\n"}, partial={"a.py": "a.py"}).folds
 
