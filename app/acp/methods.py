@@ -215,5 +215,7 @@ async def serve(
     try:
         # The library answers "method not found" for the optional methods that are not there.
         await acp.run_agent(cast(acp.Agent, methods), writer, reader, observers=[methods.observe])
+    except ConnectionResetError:
+        pass  # The editor has left with something unread, which ends a socket this way.
     finally:
         await asyncio.shield(methods.shut_down())
