@@ -85,6 +85,9 @@ def _apply(fold, piece, old, new, end):
     if fold.kind == "layout":
         return _laid_out("".join(old), new)
     if fold.kind == "repeated":
+        whole, *others = piece.substitutions
+        if not others and whole.old.endswith("\n") and whole.old.split() == "".join(old).split():
+            return _laid_out(whole.new, new)
         text = _substitute("".join(old), piece.substitutions)
         return _laid_out(text, new)
     gone, come = fold.indent

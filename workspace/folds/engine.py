@@ -63,6 +63,7 @@ def fold_diffs(
     shifted = _edits_at_new_depth(files, moves)
     places = [*edits, *_cut_at(spacing, _runs(files))]
     repeats = fold_repeats(files, places, shifted, dict(source), tokens_of, cancel)
+    # Only now is it known what is read beside them, and a copy must be free to take them.
     spacing, spaced = give_back_lone(files, spacing, spaced)
     left_out = {fold.pieces[0].new_file for fold in generated}
     whole = [n for n, f in enumerate(files) if n not in left_out and f.diff.name not in partial]

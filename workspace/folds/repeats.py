@@ -1,6 +1,7 @@
 """Folds one substitution made many times. A line with any other difference stays to be read."""
 
 import re
+import textwrap
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
@@ -77,7 +78,9 @@ def fold_repeats(
     )
     pieces += rewrapped(files, [*_between(in_source, pieces)], known, tokens_of, cancel)
     folds = _folds(files, sorted(pieces, key=lambda piece: (piece.new_file, piece.new.start)))
-    return folds + _folds(files, [*_whole_places(files, places, shifted)])
+    pairs_made = {(p.new_file, p.new.start): p for fold in folds for p in fold.pieces}
+    rests = [*_whole_rests(files, places, pairs_made, shifted)]
+    return folds + _folds(files, [*_alike(files, rests, source, tokens_of)])
 
 
 def _explained(
@@ -104,14 +107,14 @@ def _explained(
 def _unrivalled(files: Sequence[FoldedFile], pieces: Sequence[Piece]) -> Iterator[Piece]:
     """Not `f(a, x)` where other lines got `f(x, a)`, however many calls did get `x` at the end."""
     used = Counter(s for piece in pieces for s in piece.substitutions)
-    alike: dict[object, list[Substitution]] = defaultdict(list)
-    rivals = {s: alike[s.net] for s in used}
+    nets = {substitution: substitution.net for substitution in used}
+    rivals: dict[object, list[Substitution]] = defaultdict(list)
     for substitution, _ in used.most_common():
-        if _LETTER.search(substitution.old) and "," in chain(*substitution.net):
-            rivals[substitution].append(substitution)
+        if _LETTER.search(substitution.old) and "," in chain(*nets[substitution]):
+            rivals[nets[substitution]].append(substitution)
     for piece in pieces:
         old, own = _texts(files, piece)[0], piece.substitutions
-        others = ((s, rival) for s in own for rival in rivals[s][:_MAX_KNOWN] if rival not in own)
+        others = ((s, r) for s in own for r in rivals[nets[s]][:_MAX_KNOWN] if r not in own)
         if all(substitute(old, [rival]) in (old, substitute(old, [s])) for s, rival in others):
             yield piece
 
@@ -199,18 +202,66 @@ def _choose(
     return tuple(chosen) if made.lstrip(" \t") == new.lstrip(" \t") else ()
 
 
-def _whole_places(
-    files: Sequence[FoldedFile], places: Sequence[Piece], left_out: Collection[Line]
-) -> Iterator[Piece]:
-    """The same lines added, removed or rewritten in many places."""
+_Neighbours = tuple[tuple[Substitution, ...], tuple[Substitution, ...]]
+"""What was made in the folded lines just above and just below."""
+
+
+def _whole_rests(
+    files: Sequence[FoldedFile],
+    places: Sequence[Piece],
+    pairs: Mapping[tuple[int, int], Piece],
+    left_out: Collection[Line],
+) -> Iterator[tuple[Piece, _Neighbours]]:
+    """The places' parts between the folded `pairs`, where no other fold has taken a line."""
     seen = {*left_out}
-    for place in places:
-        lines = [*place.lines()]
-        if seen.isdisjoint(lines) and all(is_unfolded(files, line) for line in lines):
-            old, new = _texts(files, place)
-            if old.split() != new.split():
+    for old_file, old, new_file, new, _ in places:
+        found = filter(None, (pairs.get((new_file, at)) for at in new))
+        top, bottom = (
+            Piece(old_file, range(i, i), new_file, range(j, j))
+            for i, j in ((old.start, new.start), (old.stop, new.stop))
+        )
+        cuts = (pair for pair in found if pair.old_file == old_file and pair.old.start in old)
+        for above, below in pairwise([top, *cuts, bottom]):
+            olds = range(above.old.stop, below.old.start)
+            rest = Piece(old_file, olds, new_file, range(above.new.stop, below.new.start))
+            lines = [*rest.lines()]
+            if lines and seen.isdisjoint(lines) and all(is_unfolded(files, n) for n in lines):
                 seen.update(lines)
-                yield place._replace(substitutions=(Substitution(old, new),))
+                yield rest, (above.substitutions, below.substitutions)
+
+
+def _alike(
+    files: Sequence[FoldedFile],
+    rests: Sequence[tuple[Piece, _Neighbours]],
+    source: Container[int],
+    tokens_of: TokensOf,
+) -> Iterator[Piece]:
+    """The same lines added, removed or rewritten in many places, at any depth that means nothing.
+
+    They must have the same neighbours too, or they could change places with one unseen.
+    """
+    by_words: dict[object, list[Piece]] = defaultdict(list)
+    for piece, neighbours in rests:
+        old, new = (tuple(text.split()) for text in _texts(files, piece))
+        if old != new:
+            by_words[old, new, neighbours].append(piece)
+    for pieces in (pieces for pieces in by_words.values() if len(pieces) >= MIN_LINES):
+        edits = [Substitution(*_texts(files, piece)) for piece in pieces]
+        for n, piece in enumerate(pieces):
+            if _has_free_depth(files, piece, source, tokens_of):
+                edits[n] = Substitution(*map(textwrap.dedent, edits[n][:2]))
+        counts = Counter(edits)
+        for piece, edit in zip(pieces, edits, strict=True):
+            if counts[edit] >= _needed(edit):
+                yield piece._replace(substitutions=(edit,))
+
+
+def _has_free_depth(
+    files: Sequence[FoldedFile], piece: Piece, source: Container[int], tokens_of: TokensOf
+) -> bool:
+    ends = piece.old_file, piece.new_file
+    is_free = all(n in source and indentation_is_free(files[n].diff.name) for n in ends)
+    return is_free and not any_in_string(tokens_of, piece.lines())
 
 
 def _folds(files: Sequence[FoldedFile], pieces: list[Piece]) -> list[Fold]:
@@ -229,7 +280,7 @@ def _folds(files: Sequence[FoldedFile], pieces: list[Piece]) -> list[Fold]:
     folds: list[Fold] = []
     for used in sorted(together, key=len):
         substitutions = together[used]
-        times = sum(len([*substitutions[0].places(_texts(files, piece)[0])]) for piece in used)
+        times = sum(len([*substitutions[0].places(_texts(files, p)[0])]) or 1 for p in used)
         spread = count(len({piece.new_file for piece in used}), "file")
         summary = f"{' and '.join(map(_describe, substitutions))}, {times:,} times in {spread}"
         example = min(used, key=lambda piece: (len(piece.substitutions), len([*piece.lines()])))

@@ -224,6 +224,39 @@ def test_a_call_that_is_wrapped_alike_in_many_places_folds_whatever_its_names():
     assert to_read(folded)[1:] == ["+\tif alpha, err = to_alpha(text); err == nil {"]
 
 
+def checked_calls(depths, check="if err != nil {\n\treturn err\n}\n"):
+    """Before and after: each call gains a result, and the check of it below."""
+    calls = [(f"next({n})\n", "\t" * depth, name) for n, (depth, name) in enumerate(depths)]
+    before = "".join(f"{tabs}{name} := read(x)\n{end}" for end, tabs, name in calls)
+    after = "".join(
+        textwrap.indent(f"{name}, err := read(x)\n{check}", tabs) + end for end, tabs, name in calls
+    )
+    return before, after
+
+
+def test_lines_that_are_added_below_each_substitution_fold_at_any_depth():
+    before, after = checked_calls(enumerate("abcd"))
+    folded = fold({"a.go": before}, {"a.go": after})
+    assert "repeated: “if err != nil { return err }” added, 4 times in 1 file" in summaries(folded)
+    assert (to_read(folded), replay(folded)) == ([], {"a.go": after})
+    folded = fold({"a.go": before}, {"a.go": after.replace("!=", "==", 1)})
+    assert to_read(folded) == ["+if err == nil {", "+\treturn err", "+}"]
+
+
+def test_an_added_line_that_stands_on_the_other_side_of_its_substitution_is_read():
+    before, after = checked_calls([(0, name) for name in "abcd"], "check(err)\n")
+    call = "d, err := read(x)\n"
+    after = after.replace(call + "check(err)\n", "check(err)\n" + call)
+    assert to_read(fold({"a.go": before}, {"a.go": after})) == ["+check(err)"]
+
+
+@pytest.mark.parametrize(("name", "around"), [("a.py", "{}"), ("a.go", "s := `\n{}`\n")])
+def test_an_added_line_at_another_depth_is_read_where_depth_has_a_meaning(name, around):
+    before, after = checked_calls(zip((1, 1, 1, 2), "abcd", strict=True), "check(err)\n")
+    folded = fold({name: around.format(before)}, {name: around.format(after)})
+    assert to_read(folded) == ["+\t\tcheck(err)"]
+
+
 def test_a_word_that_is_put_before_different_calls_folds():
     before = "".join(f"{name}()\n" for name in NAMES)
     folded = fold({"a.py": before}, {"a.py": textwrap.indent(before, "await ")})
