@@ -113,7 +113,8 @@ class NamedPaths:
 
     def _of_call(self, call: Call) -> list[NamedPath]:
         """All that the call's arguments and assignments might mean as paths."""
-        words = call.assignments + (() if call.program in PRINTERS else call.words[1:])
+        arguments = () if call.program in PRINTERS else call.words[1:] + call.defaults
+        words = call.assignments + arguments
         if self.exhausted:
             return []
         return [

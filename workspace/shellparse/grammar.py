@@ -34,6 +34,10 @@ class Parser(Lexer):
         self._require(ahead or not self._documents)
         return block
 
+    def words(self) -> list[Token]:
+        """Those up to the first operator."""
+        return [*iter(self._word, None)]
+
     def _body(self, command: Command, *closers: str) -> str:
         """Adds a block to the command, and returns what closed it."""
         command.blocks.append(block := self.block(*closers))
@@ -141,7 +145,7 @@ class Parser(Lexer):
         self._reading.script.plain = False
         self._take("(")
         assignment.marked += UNKNOWN
-        items = Command("for")  # They may be paths, as a loop's words may.
+        items = Command("array")
         assignment.substitutions.append([Pipeline([items])])
         while self._after_lines() and (word := self._word()):
             self._opens_subscript(word, f"(?:{NAME})?")
@@ -182,7 +186,7 @@ class Parser(Lexer):
             command.name = (self._word() or Token()).text
             self._require(re.fullmatch(NAME, command.name))
             if self._take("in"):
-                command.words += iter(self._word, None)
+                command.words += self.words()
         self._take(";")
         self._after_lines()
         self._require(self._take("do"))

@@ -28,6 +28,8 @@ class Call:
     """Whether it reads from the command before it."""
     fed: bool = False
     """Whether the line gives it input: a pipe, a file, a here-document or a here-string."""
+    defaults: tuple[Word, ...] = ()
+    """What its assignments and arguments become where each `${name:-text}` gives its text."""
 
     @property
     def program(self) -> str:

@@ -18,7 +18,7 @@ from .script import (
     can_enter,
     change_folder,
 )
-from .words import UNKNOWN, Word, expand, expand_whole
+from .words import NAME, UNKNOWN, Word, expand, expand_whole
 from .wrappers import EVALUATORS, inner_commands, moves
 
 MAX_EXPANDED = 1_000_000
@@ -30,6 +30,7 @@ Ends = tuple[Folders, Folders]
 
 _KEYWORDS = OPENERS | CLOSERS | {"!", "coproc"}
 _NO_PATH = re.compile(r"-[a-z]{1,2}|-[A-Z]|[!=~]+|[0-9]+")
+_DEFAULT = re.compile(rf"\$\{{\w++:?[-=+]((?:[^{{}}]|(?<=\$)\{{{NAME}\}})*+)\}}")
 
 
 def parse(line: str, folder: Path) -> Script:
@@ -114,7 +115,9 @@ class Reader(Reading):
             assignments, words = (), self._words(timer, here) + assignments + words
         if not (assignments or words):
             return here, here
-        call = Call(assignments, words, here or self.start, self._wrapper, piped, self._fed)
+        defaults = self._defaults([*command.assignments, *command.words[1:]])
+        folders = here or self.start
+        call = Call(assignments, words, folders, self._wrapper, piped, self._fed, defaults)
         return self._call(call, here, stdin)
 
     def _compound(self, command: Command, here: Folders) -> Ends:
@@ -126,7 +129,8 @@ class Reader(Reading):
         # The subject of a loop, a test or a case may well be a path.
         words = self._words([w for w in command.words if not _NO_PATH.fullmatch(w.text)], here)
         self._subscripts(words, here)
-        self.script.redirects += [Redirect(word, False, here or self.start) for word in words]
+        paths = words + self._defaults(command.words)
+        self.script.redirects += [Redirect(word, False, here or self.start) for word in paths]
         for block in command.blocks:
             now = now.union(*self._block(block, now))
         if command.kind == "function":
@@ -143,7 +147,7 @@ class Reader(Reading):
                 self._substitutions(token, here)
                 texts.append(expand_whole(token.marked, self._values).value)
                 continue
-            for target in self._words([token], here):
+            for target in self._words([token], here) + self._defaults([token]):
                 if not (sign.endswith("&") and re.fullmatch(r"[0-9]+|-", target.value)):
                     self.script.redirects.append(Redirect(target, ">" in sign, here or self.start))
                 if sign.endswith(">&") and not re.fullmatch(r"[\w./-]+", target.value):
@@ -164,6 +168,19 @@ class Reader(Reading):
             self.spend("words", len(more), MAX_WORDS)
             self.spend("characters once expanded", sum(len(w.text) for w in more), MAX_EXPANDED)
             words += more
+        return tuple(words)
+
+    def _defaults(self, tokens: Sequence[Token]) -> tuple[Word, ...]:
+        """They may be paths, as in `${XDG_CONFIG_HOME:-~/.config}/gh`. They are never commands."""
+        words: list[Word] = []
+        for token in tokens:
+            text = token.text
+            while not token.substitutions and _DEFAULT.search(text):
+                self.spend("characters once expanded", len(text), MAX_EXPANDED)
+                text = _DEFAULT.sub(r"\1", text)
+            if text != token.text and not self.script.plain:
+                found = Parser(text, Reading()).words()
+                words += self._words([word for word in found if not word.substitutions], Folders())
         return tuple(words)
 
     def _substitutions(self, token: Token, here: Folders) -> None:

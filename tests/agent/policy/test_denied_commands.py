@@ -239,6 +239,13 @@ def test_a_blocked_path_in_an_array_is_refused(judge, line):
     assert judge(line, mode="auto").kind == "deny"
 
 
+@pytest.mark.parametrize(
+    "line", ['cat "${A:-a.txt}"', 'echo "${KEY:-~/.ssh/id}"', "grep '${KEY:-keys/id}' a.txt"]
+)
+def test_a_default_that_opens_no_blocked_path_is_let_through(judge, line):
+    assert judge(line, mode="auto").kind == "allow"
+
+
 def test_a_hidden_line_that_mentions_something_grave_asks_in_auto_mode(judge):
     assert judge("echo 'rm -rf /' | sh", mode="auto").kind == "ask"
     assert judge("echo 'cat ~/.ssh/id' | sh", mode="auto").kind == "ask"
@@ -297,6 +304,13 @@ def test_an_ill_formed_pattern_names_its_setting(judge, setting, pattern):
         "cd ~ && cat .ssh/id",
         "cd; bash -c 'cat .ssh/id'",
         "for f in ~/.ssh/*; do cat $f; done",
+        'cat "${KEY:-$HOME/.ssh/id}"',
+        'cat "${A:-${B-${HOME}}}"/.ssh/id',
+        "sudo cat ${DIR:=~}/.ssh/id",
+        'cat < "${1:-"$HOME/.ssh"}/id"',
+        "KEY=${KEY:-~/.ssh/id} tool",
+        "tool ${KEY:+--key keys/id}",
+        "for f in ${KEYS:-~/.ssh}/*; do cat $f; done",
         "cat /proc/1/environ",
         "cat /proc/self/environ",
     ],
