@@ -58,7 +58,7 @@ class Token:
 @dataclass(slots=True)
 class Command:
     kind: str
-    """`simple`, `function`, `array` for the items of one, or what opens it: `(`, `{`, `((`, `[`, `[[`, `if`, `for` …"""
+    """`simple`, `function`, `array`, or what opens it: `(`, `{`, `((`, `[`, `[[`, `if` …"""
     text: str = ""
     name: str = ""
     """Of a function, or of a loop's variable."""

@@ -18,12 +18,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from ...cancel import CancelToken, in_background, wait_for
-from ...processes.programs import find_program
+from ...processes.programs import MAX_PARALLEL, find_program
 from ..patterns import expand_braces
 from .loosen import ignores_case, loosen
 
 BATCH = 2000
-_WORKERS = min(os.cpu_count() or 1, 8)
 _SECONDS = 300
 PLAIN_NAME = re.compile(r"[\w.@+-]+", re.ASCII)
 """It means itself in every program's globs."""
@@ -78,11 +77,11 @@ def sifted(
         return [file for file in batch if file[0] in kept]
 
     running = deque[Future[list[tuple[str, T]]]]()
-    with ThreadPoolExecutor(_WORKERS, "search") as pool, cancel.calling(stop.cancel):
+    with ThreadPoolExecutor(MAX_PARALLEL, "search") as pool, cancel.calling(stop.cancel):
         try:
             while batch := list(islice(files, BATCH)):
                 running.append(pool.submit(sift, batch))
-                if len(running) > _WORKERS:
+                if len(running) > MAX_PARALLEL:
                     yield from running.popleft().result()
             while running:
                 yield from running.popleft().result()
@@ -127,8 +126,10 @@ def _find(
     tests = ["-type", "d", *any_of(skipped), "-prune", "-print0"]
     tests += ["-o", *(any_of(names) if names else ["-type", "f"]), "-print0"]
     starts = _starts(folder, skipped)
-    argvs = [[find, *starts[n::_WORKERS], *tests] for n in range(min(_WORKERS, len(starts)))]
-    with ThreadPoolExecutor(_WORKERS, "find") as pool:
+    argvs = [
+        [find, *starts[n::MAX_PARALLEL], *tests] for n in range(min(MAX_PARALLEL, len(starts)))
+    ]
+    with ThreadPoolExecutor(MAX_PARALLEL, "find") as pool:
         runs = [pool.submit(_paths_from, argv, folder, cancel, (0,)) for argv in argvs]
         found = [run.result() for run in runs]
     return None if None in found else set[str]().union(*filter(None, found))
@@ -142,7 +143,7 @@ def _starts(folder: Path, skipped: Collection[str]) -> list[str]:
             is_opened = entry.is_dir(follow_symlinks=False) and entry.name not in skipped
             inside = [f"/{name}" for name in os.listdir(entry)] if is_opened else [""]
             starts += (f"./{entry.name}{name}" for name in inside)
-            if len(starts) > BATCH * _WORKERS:
+            if len(starts) > BATCH * MAX_PARALLEL:
                 return ["."]
         return starts
     return ["."]
