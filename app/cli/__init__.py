@@ -5,7 +5,9 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import takewhile
+from pathlib import Path
 from typing import NoReturn
 
 from ...providers.sdks import defer_sdk_types
@@ -59,7 +61,7 @@ def _dispatch(arguments: list[str]) -> int:
         arguments.insert(0, "run")
     if name := _subcommand_in(arguments):
         arguments.remove(name)
-        parsed = subcommand_parser(name).parse_args(arguments)
+        parsed = _parse(subcommand_parser(name), arguments)
         end_with_terminal(STDOUT, STDERR)
         if notice := _enter_worktree(parsed):
             print(notice, file=sys.stderr)
@@ -95,6 +97,15 @@ def _dispatch(arguments: list[str]) -> int:
             options, prompt = follow(elsewhere, options), prompt * elsewhere.at_start
 
 
+def _parse(parser: argparse.ArgumentParser, arguments: list[str]) -> argparse.Namespace:
+    """argparse forgets where `--` stood, so a command that must know asks for `after_dashes`."""
+    if parser.get_default("after_dashes") is None:
+        return parser.parse_args(arguments)
+    before = [*takewhile(lambda word: word != "--", arguments)]
+    rest = argparse.Namespace(after_dashes=arguments[len(before) + 1 :])
+    return parser.parse_intermixed_args(before, rest)
+
+
 def _enter_worktree(parsed: argparse.Namespace) -> str:
     if (name := getattr(parsed, "worktree", None)) is None:
         return ""
@@ -108,7 +119,7 @@ def _subcommand_in(arguments: list[str]) -> str | None:
     names = set(subcommand_names())
     if not {"check", "-h", "--help"} & {*arguments}:
         names.remove("permissions")  # `sayso permissions are broken` has always been a prompt.
-    if _is_a_sentence_about("diff", arguments):
+    if _is_a_sentence_about_diff(arguments):
         names.remove("diff")
     if "import" in arguments and not all(
         w.startswith("-") for w in arguments[arguments.index("import") + 1 :]
@@ -122,10 +133,19 @@ def _subcommand_in(arguments: list[str]) -> str | None:
     return words[0] if words and words[0] in names else None
 
 
-def _is_a_sentence_about(name: str, arguments: list[str]) -> bool:
-    """`sayso diff the two files` has always been a prompt. The command takes at most one word."""
-    after = arguments[arguments.index(name) + 1 :] if name in arguments else []
-    return len(after) > 1 and not any(word.startswith("-") for word in after[:2])
+def _is_a_sentence_about_diff(arguments: list[str]) -> bool:
+    """`sayso diff the two files` has always been a prompt. Git tells it from `diff main topic`."""
+    after = arguments[arguments.index("diff") + 1 :] if "diff" in arguments else []
+    words = [*takewhile(lambda word: not word.startswith("-"), after)]
+    if len(words) < 2 or "--" in after:
+        return False
+    from ...workspace.git.runner import query
+
+    with suppress(SaysoError, OSError):
+        # Files alone, as in `diff a.py b.py`, ask to have them compared.
+        is_for_git = not query(Path.cwd(), "rev-parse", *words)[0]
+        return not is_for_git or all(map(os.path.isfile, words))
+    return True
 
 
 def main_parser(*, takes_prompt: bool = True) -> argparse.ArgumentParser:

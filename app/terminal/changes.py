@@ -1,5 +1,6 @@
 """What `sayso diff` and `/diff WHAT` share: naming a change, and passing on the comments on it."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import cache, partial
@@ -24,17 +25,23 @@ Comments = Sequence[tuple[str, Comment]]
 
 
 def named_in(argument: str, sources: Sources) -> Source:
-    match argument.replace("--pr=", "--pr ").split():
-        case ["--staged" | "--cached"]:
-            return sources.staged()
-        case ["--pr", number] if number.isascii() and number.isdigit() and number.strip("0"):
-            return sources.pull_request(int(number[:18]))
-        case [what] if not what.startswith("-"):
-            return sources.revisions(what.strip("'\""))
+    try:
+        words = shlex.split(argument.replace("--pr=", "--pr "))
+    except ValueError:
+        raise SaysoError("A quote is not closed.") from None
+    dashes = words.index("--") if "--" in words else len(words)
+    words, paths = words[:dashes], words[dashes + 1 :]
+    match words:
+        case ["--staged" | "--cached", *more]:
+            return sources.narrowed(sources.staged(), more + paths)
+        case ["--pr", n, *more] if n.isascii() and n.isdigit() and n.strip("0"):
+            return sources.narrowed(sources.pull_request(int(n[:18])), more + paths)
+        case _ if all(word and not word.startswith("-") for word in words):
+            return sources.named(words, paths)
         case _:
             raise SaysoError(
-                "/diff takes a revision, A..B, A...B, --staged or --pr N. HEAD is all uncommitted "
-                "work. For a patch, run `sayso diff - < FILE`."
+                "/diff takes a revision, A..B, A...B, --staged or --pr N, and then any paths. HEAD "
+                "is all uncommitted work. For a patch, run `sayso diff - < FILE`."
             )
 
 

@@ -19,7 +19,7 @@ from ..changeset import File, Folder, Link
 from ..files.disposable import is_cache_name, is_generated_itself
 from ..git.ignore import EVERYTHING, Rules, inherited_rules, repository_rules
 from ..git.repository import Tracked, root_of
-from ..processes.programs import MAX_PARALLEL, find_program
+from ..processes.programs import PARALLEL, find_program
 from .borrowed import Indexed
 from .manifest import EMPTY, FolderSample, Found, Gap, Listing, Manifest, Stamp, stamp_of
 from .scope import Scope, Uncopied
@@ -43,7 +43,7 @@ def _unchanged_folders(last: Manifest) -> Generator[Callable[[str], bool]]:
             if folders:
                 marker = stack.enter_context(tempfile.NamedTemporaryFile()).name
                 os.utime(marker, ns=(last.since, last.since))
-                pool = ThreadPoolExecutor(MAX_PARALLEL)
+                pool = ThreadPoolExecutor(PARALLEL)
                 stack.callback(pool.shutdown, cancel_futures=True)
                 for start in range(0, len(folders), _BATCH):
                     batch = folders[start : start + _BATCH]

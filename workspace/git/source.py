@@ -1,7 +1,10 @@
 """A change to review that sayso did not make, wherever it came from."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from functools import cache, partial
 from pathlib import Path
 
 from ..blobs import BlobStore
@@ -10,6 +13,10 @@ from ..changeset import Change, Changeset
 from ..diff import FileDiff, diff_change
 from ..errors import SaysoError
 from ..folds import Folded, Search, fold_diffs, reading_order
+
+LEAVE_OUT = (":!", ":^")
+_COMMITS_OPENED = 200
+"""Of more than this, it takes too long to find those that change none of some paths."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +63,48 @@ class Source:
         """Pass `diffs` if they have been made already."""
         diffs = [*self.diffs(cancel)] if diffs is None else diffs
         return fold_diffs(diffs, self.blobs, cancel, search=self.search, partial=self.partial)
+
+
+def narrowed(source: Source, paths: Sequence[str], folder: Path) -> Source:
+    """Only the files that `paths` name, from `folder`. Raises SaysoError for a misspelt one."""
+    for path in paths:
+        place = _pattern(path, folder)
+        is_there = os.path.lexists(place) or any(_is_in(place, c) for c in source.changeset)
+        if not (is_there or path.startswith(LEAVE_OUT) or {*"*?["} & {*path}):
+            raise SaysoError(f"Unknown revision or path: {path}.")
+    return _narrowed(source, paths, folder) if paths else source
+
+
+def _narrowed(source: Source, paths: Sequence[str], folder: Path) -> Source:
+    wanted = [_pattern(path, folder) for path in paths if not path.startswith(LEAVE_OUT)]
+    unwanted = [_pattern(path[2:], folder) for path in paths if path.startswith(LEAVE_OUT)]
+    changeset = Changeset.of(
+        change
+        for change in source.changeset
+        if not wanted or any(_is_in(pattern, change) for pattern in wanted)
+        if not any(_is_in(pattern, change) for pattern in unwanted)
+    )
+
+    def open(commit: Commit) -> Source:
+        return _narrowed(commit.open(), paths, folder)
+
+    @cache
+    def commits() -> list[Commit]:
+        found = [replace(commit, open=partial(open, commit)) for commit in source.commits()]
+        return [c for c in found if len(found) > _COMMITS_OPENED or c.open().changeset]
+
+    title = f"{source.title} -- {' '.join(paths)}"
+    return replace(source, title=title, changeset=changeset, commits=commits)
+
+
+def _pattern(path: str, folder: Path) -> str:
+    return os.path.normpath(os.path.join(os.path.realpath(folder), path))
+
+
+def _is_in(pattern: str, change: Change) -> bool:
+    """As for git, `*` spans folders."""
+    is_below = f"{change.path}/".startswith(os.path.join(pattern, ""))
+    return is_below or fnmatchcase(change.path, pattern) or fnmatchcase(change.path, f"{pattern}/*")
 
 
 def path_in(root: Path, name: str) -> str:

@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Self
 
@@ -17,8 +18,9 @@ from ..errors import SaysoError
 from .objects import HeldBlobs, NoRepository, ObjectReader
 from .patch_source import commits_apart, patch_source
 from .pull_requests import fetch_pull_request, patch_from_gh
-from .source import Commit, Source, path_in
+from .source import LEAVE_OUT, Commit, Source, narrowed, path_in
 
+_PATCHES = (".patch", ".diff", ".mbox", ".eml")
 _UNSHALLOW = "This is a shallow clone: `git fetch --unshallow` brings the rest of its history."
 
 
@@ -51,10 +53,28 @@ class Sources:
     def staged(self) -> Source:
         return self._between("Staged changes", self._head(), self._reader.staged_tree())
 
+    def named(self, words: Sequence[str], paths: Sequence[str] = ()) -> Source:
+        """`words` are as for `git diff`: up to two revisions, and then more of the `paths`."""
+        revisions = [*takewhile(self._ids, words[:2])]
+        if words and not revisions and not self._is_path(words[0]):
+            revisions = [words[0]]
+        source = self.revisions("..".join(revisions)) if revisions else self.uncommitted()
+        return self.narrowed(source, [*words[len(revisions) :], *paths])
+
+    def narrowed(self, source: Source, paths: Sequence[str]) -> Source:
+        return narrowed(source, paths, self._folder)
+
+    def _is_path(self, word: str) -> bool:
+        is_there = os.path.lexists(self._folder / word) and not word.lower().endswith(_PATCHES)
+        return is_there or "*" in word or word.startswith(LEAVE_OUT)
+
+    def _ids(self, what: str) -> list[str]:
+        ran = None if what.startswith("-") else self._reader.git.run("rev-parse", what, "--")
+        return ran.output.decode().split()[:-1] if ran and not ran.status else []
+
     def revisions(self, what: str) -> Source:
         """As for `git diff`: a lone revision is compared with the working tree."""
-        ran = None if what.startswith("-") else self._reader.git.run("rev-parse", what, "--")
-        ids = ran.output.decode().split()[:-1] if ran and not ran.status else []
+        ids = self._ids(what)
         tips = [id for id in ids if not id.startswith("^")]
         bases = [id[1:] for id in ids if id.startswith("^")]
         if not tips:

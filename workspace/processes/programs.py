@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ..errors import SaysoError
 
-MAX_PARALLEL = min(os.cpu_count() or 1, 8)
+PARALLEL = min(os.cpu_count() or 1, 8)
 """How many copies of a program share one job."""
 
 _projects: set[str] = set()

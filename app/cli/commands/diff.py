@@ -1,6 +1,7 @@
 """Review any change, with its mechanical parts folded.
 
 With no WHAT, it takes all uncommitted work, new files included. It needs no model.
+Paths after WHAT, or after --, narrow it to those files, folders or globs.
 """
 
 import argparse
@@ -22,13 +23,14 @@ from ...terminal.signals import STDERR, STDIN, STDOUT
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    which = parser.add_mutually_exclusive_group()
-    which.add_argument(
+    parser.add_argument(
         "what",
-        nargs="?",
+        nargs="*",
         metavar="WHAT",
-        help="a revision, A..B or A...B as for git diff, or - for a patch on stdin",
+        help="a revision, A B, A..B or A...B as for git diff, or - for a patch on stdin",
     )
+    parser.set_defaults(after_dashes=[])
+    which = parser.add_mutually_exclusive_group()
     which.add_argument("--staged", "--cached", action="store_true", help="what is in the index")
     which.add_argument("--pr", type=int, metavar="N", help="a pull request")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
@@ -69,19 +71,20 @@ def main(parsed: argparse.Namespace) -> int | None:
 
 
 def _open(sources: Sources, parsed: argparse.Namespace) -> Source:
+    words, paths = parsed.what, parsed.after_dashes
+    if "" in words + paths:  # A script's empty variable must not stand for some other change.
+        raise UsageError("The revision is empty. Leave it out to mean uncommitted work.")
     if parsed.staged:
-        return sources.staged()
+        return sources.narrowed(sources.staged(), words + paths)
     if parsed.pr is not None:
         if parsed.pr < 1:
             raise UsageError("--pr takes a pull request's number.")
-        return sources.pull_request(parsed.pr)
-    if parsed.what == "-":
+        return sources.narrowed(sources.pull_request(parsed.pr), words + paths)
+    if words[:1] == ["-"]:
         if sys.stdin.isatty():
             raise UsageError("Pipe a patch in, as with `sayso diff - < fix.patch`.")
-        return sources.patch(sys.stdin.buffer.read())
-    if parsed.what == "":  # A script's empty variable must not stand for some other change.
-        raise UsageError("The revision is empty. Leave it out to mean uncommitted work.")
-    return sources.revisions(parsed.what) if parsed.what else sources.uncommitted()
+        return sources.narrowed(sources.patch(sys.stdin.buffer.read()), words[1:] + paths)
+    return sources.named(words, paths)
 
 
 def _has_screen(parsed: argparse.Namespace) -> bool:
@@ -90,7 +93,7 @@ def _has_screen(parsed: argparse.Namespace) -> bool:
         return False
     if os.environ.get("TERM") == "dumb":
         return False
-    if parsed.what == "-":
+    if parsed.what[:1] == ["-"]:
         with suppress(OSError), open(os.ttyname(STDOUT), "rb") as terminal:
             os.dup2(terminal.fileno(), STDIN)
     return os.isatty(STDIN)

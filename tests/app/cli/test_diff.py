@@ -10,6 +10,7 @@ import sys
 import pytest
 
 from sayso.app.cli import _subcommand_in
+from sayso.app.terminal.changes import named_in
 from sayso.workspace.cancel import CancelToken
 from sayso.workspace.git.sources import Sources
 
@@ -216,6 +217,45 @@ def test_binary_files_links_modes_and_submodules_are_named(repo, diff):
     assert diff("-", patch=patch).out.splitlines()[1:] == shown.splitlines()[1:]
 
 
+@pytest.mark.parametrize(
+    ("arguments", "names"),
+    [
+        (["HEAD~1", "HEAD"], ["a.py", "main/c.txt", "src/b.py"]),
+        (["HEAD~1", "HEAD", "src/"], ["src/b.py"]),
+        (["HEAD~1", "--plain", "src"], ["src/b.py", "src/new.py"]),
+        (["src"], ["src/new.py"]),
+        (["--", "main"], ["main/c.txt"]),
+        (["HEAD^!", "--", "a.py"], ["a.py"]),
+        (["HEAD^!", "--", "*.py", ":!src"], ["a.py"]),
+        (["HEAD^!", "--", ":^*.py"], ["main/c.txt"]),
+        (["--staged", "main"], ["main/c.txt"]),
+        (["-", "src"], ["src/b.py"]),
+        (["--", ".gitignore"], []),
+    ],
+)
+def test_two_revisions_and_paths_are_taken_as_by_git(repo, diff, arguments, names):
+    repo.commit("More", {"a.py": None, "src/b.py": "b\n", "main/c.txt": "c\n"})
+    repo.write({"src/new.py": "new\n", "main/c.txt": "d\n", "src2.py": "e\n"})
+    repo.git("add", "main/c.txt", "src2.py")
+    shown = json.loads(diff("--json", *arguments, patch=repo.git("show")).out)
+    assert [file["path"] for file in shown["files"]] == names
+
+
+def test_paths_start_at_the_current_folder_and_hold_for_each_commit(repo):
+    repo.commit("One", {"src/b.py": "b\n", "b.py": "b\n"})
+    repo.commit("Two", {"a.py": "a\n"})
+    with Sources(repo.folder / "src", CancelToken()) as sources:
+        source = named_in("HEAD~2 HEAD -- 'b.py'", sources)
+        steps = [[name for name, _ in commit.open().files()] for commit in source.commits()]
+    assert (source.title, steps) == ("HEAD~2..HEAD -- b.py", [["src/b.py"]])
+
+
+def test_a_misspelt_path_is_not_taken_for_one_without_changes(repo, diff):
+    assert diff("main", "--", "b.py").err == "sayso: Unknown revision or path: b.py.\n"
+    repo.write({"fix.patch": ""})
+    assert "`sayso diff - < fix.patch`" in diff("fix.patch").err
+
+
 def test_failures_name_their_cause(repo, topic, diff, tmp_path, monkeypatch):
     assert diff("nonsense").err == "sayso: Unknown revision: nonsense.\n"
     assert "Unknown revision" in diff("--", "--output=x").err
@@ -358,9 +398,14 @@ def test_a_strangers_escape_codes_and_diff_drivers_do_nothing(repo, diff):
         (["diff", "the", "two", "files"], None),
         (["diff", "main", "--json"], "diff"),
         (["diff", "--pr", "7"], "diff"),
+        (["diff", "HEAD", "main", "--json"], "diff"),
+        (["diff", "main", "a.py"], "diff"),
+        (["diff", "main", "and", "explain"], None),
+        (["diff", "a.py", ".gitignore"], None),
     ],
 )
-def test_a_sentence_that_starts_with_diff_stays_a_prompt(arguments, command):
+def test_a_sentence_that_starts_with_diff_stays_a_prompt(repo, monkeypatch, arguments, command):
+    monkeypatch.chdir(repo.folder)
     assert _subcommand_in(arguments) == command
 
 

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ...cancel import CancelToken, in_background, wait_for
-from ...processes.programs import MAX_PARALLEL, find_program
+from ...processes.programs import PARALLEL, find_program
 from ..patterns import expand_braces
 from .loosen import ignores_case, loosen
 
@@ -77,11 +77,11 @@ def sifted(
         return [file for file in batch if file[0] in kept]
 
     running = deque[Future[list[tuple[str, T]]]]()
-    with ThreadPoolExecutor(MAX_PARALLEL, "search") as pool, cancel.calling(stop.cancel):
+    with ThreadPoolExecutor(PARALLEL, "search") as pool, cancel.calling(stop.cancel):
         try:
             while batch := list(islice(files, BATCH)):
                 running.append(pool.submit(sift, batch))
-                if len(running) > MAX_PARALLEL:
+                if len(running) > PARALLEL:
                     yield from running.popleft().result()
             while running:
                 yield from running.popleft().result()
@@ -126,10 +126,8 @@ def _find(
     tests = ["-type", "d", *any_of(skipped), "-prune", "-print0"]
     tests += ["-o", *(any_of(names) if names else ["-type", "f"]), "-print0"]
     starts = _starts(folder, skipped)
-    argvs = [
-        [find, *starts[n::MAX_PARALLEL], *tests] for n in range(min(MAX_PARALLEL, len(starts)))
-    ]
-    with ThreadPoolExecutor(MAX_PARALLEL, "find") as pool:
+    argvs = [[find, *starts[n::PARALLEL], *tests] for n in range(min(PARALLEL, len(starts)))]
+    with ThreadPoolExecutor(PARALLEL, "find") as pool:
         runs = [pool.submit(_paths_from, argv, folder, cancel, (0,)) for argv in argvs]
         found = [run.result() for run in runs]
     return None if None in found else set[str]().union(*filter(None, found))
@@ -143,7 +141,7 @@ def _starts(folder: Path, skipped: Collection[str]) -> list[str]:
             is_opened = entry.is_dir(follow_symlinks=False) and entry.name not in skipped
             inside = [f"/{name}" for name in os.listdir(entry)] if is_opened else [""]
             starts += (f"./{entry.name}{name}" for name in inside)
-            if len(starts) > BATCH * MAX_PARALLEL:
+            if len(starts) > BATCH * PARALLEL:
                 return ["."]
         return starts
     return ["."]
