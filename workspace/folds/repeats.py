@@ -240,16 +240,22 @@ def _alike(
 
     They must have the same neighbours too, or they could change places with one unseen.
     """
-    by_words: dict[object, list[Piece]] = defaultdict(list)
+    by_words: dict[tuple[object, _Neighbours], list[Piece]] = defaultdict(list)
     for piece, neighbours in rests:
         old, new = (tuple(text.split()) for text in _texts(files, piece))
         if old != new:
-            by_words[old, new, neighbours].append(piece)
-    for pieces in (pieces for pieces in by_words.values() if len(pieces) >= MIN_LINES):
-        edits = [Substitution(*_texts(files, piece)) for piece in pieces]
-        for n, piece in enumerate(pieces):
-            if _has_free_depth(files, piece, source, tokens_of):
-                edits[n] = Substitution(*map(textwrap.dedent, edits[n][:2]))
+            by_words[(old, new), neighbours].append(piece)
+    for (_, neighbours), pieces in by_words.items():
+        if len(pieces) < MIN_LINES:
+            continue
+        edits: list[Substitution] = []
+        for piece in pieces:
+            old, new = _texts(files, piece)
+            # A lone `return nil` at several depths is several decisions.
+            is_lone = not any(neighbours) and (old + new).count("\n") < 2
+            if not is_lone and _has_free_depth(files, piece, source, tokens_of):
+                old, new = textwrap.dedent(old), textwrap.dedent(new)
+            edits.append(Substitution(old, new))
         counts = Counter(edits)
         for piece, edit in zip(pieces, edits, strict=True):
             if counts[edit] >= _needed(edit):

@@ -257,6 +257,12 @@ def test_an_added_line_at_another_depth_is_read_where_depth_has_a_meaning(name, 
     assert to_read(folded) == ["+\t\tcheck(err)"]
 
 
+def test_a_lone_line_that_is_added_at_several_depths_is_read():
+    before = "".join(f"next({n})\n" for n in range(4))
+    after = "".join(f"next({n})\n" + "\t" * n + "return nil\n" for n in range(4))
+    assert not fold({"a.go": before}, {"a.go": after}).folds
+
+
 def test_a_word_that_is_put_before_different_calls_folds():
     before = "".join(f"{name}()\n" for name in NAMES)
     folded = fold({"a.py": before}, {"a.py": textwrap.indent(before, "await ")})
