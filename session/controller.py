@@ -17,7 +17,7 @@ from ..workspace.cancel import Cancelled, CancelToken, in_background
 from ..workspace.errors import SaysoError
 from ..workspace.workspace import Workspace
 from .commands.base import Invocation, SlashCommand
-from .commands.near import meant_by
+from .commands.near import LEAVING, hint_for
 from .features import Feature, FeatureRegistry, writes_patches
 from .frontend import Frontend, FrontendKind, Level
 from .opening import open_runtime
@@ -299,6 +299,10 @@ class Controller:
         return {name: c for name, c in known.items() if c.needs <= self.frontend.kind}
 
     def _command_in(self, prompt: PromptSubmitted) -> tuple[SlashCommand, str, str, Images] | None:
+        if prompt.text == prompt.typed and (word := prompt.text.strip()) in LEAVING:
+            known = self.commands()
+            if "quit" in known and not (word.startswith("/") and word[1:] in known):
+                return known["quit"], "", "", ()
         if not (parts := split_command(prompt)):
             return None
         name, known = parts[0], self.commands()
@@ -308,9 +312,7 @@ class Controller:
             return None  # Scripts have always been able to send such a prompt.
         if self.registry and name in self.registry.all_commands():
             raise SaysoError(_ELSEWHERE[self.frontend.kind])
-        near = " or ".join(f"/{each}" for each in meant_by(name, known))
-        hint = f"Did you mean {near}?" if near else "/help lists them."
-        raise SaysoError(f"There is no command /{name}. {hint}")
+        raise SaysoError(f"There is no command /{name}. {hint_for(name, known)}")
 
     def _start_turn(self) -> None:
         self.in_turn = True

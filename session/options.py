@@ -90,7 +90,7 @@ class Options:
 
 def add_agent_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--model", metavar="PROVIDER/NAME", help="anthropic/…, openai/… or local/…")
+    add("--model", metavar="PROVIDER/NAME", help="anthropic/…, openai/… or local/… (or -m)")
     add("--base-url", metavar="URL", help="another server that speaks the provider's protocol")
     add("--api", choices=["responses", "chat"], help="which OpenAI protocol to speak")
     add("--mode", choices=MODES, help="what goes through unasked (default: ask)")
@@ -99,8 +99,13 @@ def add_agent_flags(parser: argparse.ArgumentParser) -> None:
     add("--max-turns", metavar="N", type=_positive, help="model requests for each prompt")
     add("--max-cost", metavar="USD", type=_dollars, help="stop once this much is spent")
     which = parser.add_mutually_exclusive_group().add_argument
-    which("--continue", dest="continue_last", action="store_true", help="resume the last session")
-    which("--resume", metavar="ID", help="resume the session of that id or name")
+    which(
+        "--continue",
+        dest="continue_last",
+        action="store_true",
+        help="resume the last session (or -c)",
+    )
+    which("--resume", metavar="ID", help="resume the session of that id or name (or -r)")
 
 
 def add_worktree_flag(parser: argparse.ArgumentParser) -> None:

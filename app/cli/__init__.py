@@ -24,6 +24,8 @@ from ..terminal import tuning
 from ..terminal.signals import STDERR, STDIN, STDOUT, end_with_terminal
 
 _SUBCOMMANDS = f"{__package__}.commands"
+_SHORT = {"-c": "--continue", "-m": "--model", "-r": "--resume", "-v": "--version"}
+"""As in other assistants. Given to argparse, they would claim a prompt such as "-r is broken"."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -55,7 +57,27 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return Exit.INTERRUPTED
 
 
+def _spelt_out(arguments: list[str]) -> list[str]:
+    """What people type from habit, as sayso's own flags."""
+    names = subcommand_names()
+    match arguments:
+        case ["help" | "version" as word]:
+            return [f"--{word}"]
+        case ["help", name] if name in names:
+            return [name, "--help"]
+        case [name, *_] if name in names and name != "run":
+            return arguments
+        case _:
+            own = [_SHORT.get(word, word) for word in takewhile(lambda w: w != "--", arguments)]
+    if own[-1:] == ["--resume"] and len(own) == len(arguments):
+        others = main_parser().parse_known_args(own[:-1])[0]
+        if not (others.prompt or others.print):
+            return [*own[:-1], "/resume"]
+    return own + arguments[len(own) :]
+
+
 def _dispatch(arguments: list[str]) -> int:
+    arguments = _spelt_out(arguments)
     flags = set(takewhile(lambda word: word != "--", arguments))
     if {"-p", "--print"} & flags and arguments[0] != "run":
         arguments.insert(0, "run")
@@ -159,7 +181,7 @@ def main_parser(*, takes_prompt: bool = True) -> argparse.ArgumentParser:
     if takes_prompt:
         parser.add_argument("prompt", nargs="*", metavar="PROMPT", help="is sent at once")
     parser.add_argument("-h", "--help", action="store_true", help="show this help")
-    parser.add_argument("--version", action="store_true", help="show the version")
+    parser.add_argument("--version", action="store_true", help="show the version (or -v)")
     parser.add_argument(
         "--plain", action="store_true", help="line by line, for screen readers and dumb terminals"
     )

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 
+from ...workspace.folders import config_file
+
 _CALLED_ELSEWHERE = {
     "quit": ("exit", "q", "bye"),
     "clear": ("reset", "cls"),
@@ -20,6 +22,24 @@ _CALLED_ELSEWHERE = {
     "keys": ("keybindings", "hotkeys", "shortcuts"),
 }
 """What other assistants call each."""
+
+_DONE_OTHERWISE = {
+    "add": "To give the model a file, mention it with @.",
+    "config": "Settings are in {config}.",
+    "doctor": "Run `sayso doctor` in a shell.",
+    "memory": "Standing instructions go in AGENTS.md.",
+    "settings": "Settings are in {config}.",
+}
+
+LEAVING = frozenset({"/exit", "exit", "quit", ":q", ":wq"})
+"""Each means /quit, if it is all that was typed."""
+
+
+def hint_for(name: str, known: Collection[str]) -> str:
+    if name in _DONE_OTHERWISE:
+        return _DONE_OTHERWISE[name].format(config=config_file())
+    near = " or ".join(f"/{each}" for each in meant_by(name, known))
+    return f"Did you mean {near}?" if near else "/help lists them."
 
 
 def meant_by(name: str, known: Collection[str]) -> list[str]:

@@ -57,6 +57,32 @@ def test_a_pipe_sends_a_prompt_a_line_grants_nothing_and_loads_no_textual(projec
     assert "rejected" in server.results()[0] and (project / "a.txt").exists()
 
 
+@pytest.mark.parametrize("word", ["exit", "/exit", " :q "])
+def test_a_lone_exit_leaves_and_is_not_sent(project, server, word):
+    server.script("It is 0.", "Too late.")
+    typed = f"exit status?\n/doctor\n{word}\nMore"
+    result = run_sayso(project, "--plain", *server.flags("chat"), stdin=typed)
+    assert server.prompts() == ["exit status?"]
+    assert "Run `sayso doctor`" in result.stdout + result.stderr
+
+
+def test_short_flags_go_on_with_a_session_and_leave_a_prompt_alone(project, server):
+    server.script("One.", "Two.")
+    flags = ["-m" if flag == "--model" else flag for flag in server.flags("chat")]
+    run_sayso(project, "run", *flags, "-r is broken")
+    run_sayso(project, "-p", "-c", *flags, "Still?")
+    assert "-r is broken" in str(server.requests[1])
+    with Terminal([*SAYSO, "--plain", *flags, "-r"], project, (100, 50)) as terminal:
+        terminal.sees("Resume a session")
+        terminal.sees("-r is broken")
+
+
+@pytest.mark.parametrize("words", [["help"], ["help", "diff"], ["version"], ["-v"]])
+def test_help_and_version_are_no_prompts(cli, words):
+    flag = "--help" if words[0] == "help" else "--version"
+    assert cli(*words).out == cli(*words[1:], flag).out != ""
+
+
 def test_the_first_run_asks_by_numbers_and_hides_the_key(project):
     with Terminal([*SAYSO, "Hi"], project, (100, 50), {"TERM": "dumb"}) as terminal:
         terminal.sees("Number, or Enter")

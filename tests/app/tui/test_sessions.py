@@ -168,5 +168,5 @@ def test_plan_and_status_and_a_users_own_command_of_such_a_name(play, server, pr
         assert "Session  pager (" in tui.text and "explain page()" in str(server.requests[0])
         await do(tui, "/clear")
         assert "Empty the cache" in str(server.requests[1])
-        await do(tui, "/exit")
+        await do(tui, "/bye")
         await tui.sees("Did you mean /quit?")
