@@ -84,7 +84,11 @@ def _open(sources: Sources, parsed: argparse.Namespace) -> Source:
         if sys.stdin.isatty():
             raise UsageError("Pipe a patch in, as with `sayso diff - < fix.patch`.")
         return sources.narrowed(sources.patch(sys.stdin.buffer.read()), words[1:] + paths)
-    return sources.named(words, paths)
+    source = sources.named(words, paths)
+    if not words and os.isatty(STDERR) and Path("/dev/stdin").is_fifo():
+        # It is not read, since a script's `while read` loop may own it.
+        print("sayso: This is not the piped input. For that, run `sayso diff -`.", file=sys.stderr)
+    return source
 
 
 def _has_screen(parsed: argparse.Namespace) -> bool:

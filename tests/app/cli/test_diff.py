@@ -4,6 +4,7 @@ import io
 import json
 import os
 import quopri
+import shlex
 import subprocess
 import sys
 
@@ -13,6 +14,8 @@ from sayso.app.cli import _subcommand_in
 from sayso.app.terminal.changes import named_in
 from sayso.workspace.cancel import CancelToken
 from sayso.workspace.git.sources import Sources
+from support.sayso import SAYSO
+from support.terminal import Terminal
 
 LINES = "".join(f"value_{n} = {n}\n" for n in range(30))
 IDENTITY = "-c", "user.name=Ada", "-c", "user.email=ada@example.com"
@@ -254,6 +257,13 @@ def test_a_misspelt_path_is_not_taken_for_one_without_changes(repo, diff):
     assert diff("main", "--", "b.py").err == "sayso: Unknown revision or path: b.py.\n"
     repo.write({"fix.patch": ""})
     assert "`sayso diff - < fix.patch`" in diff("fix.patch").err
+
+
+def test_a_patch_that_is_piped_without_a_dash_is_not_passed_over_in_silence(repo):
+    line = f"git show | {shlex.join(SAYSO)} diff"
+    with Terminal(["sh", "-c", line], repo.folder, (100, 50)) as terminal:
+        terminal.sees("Uncommitted work: no changes.")
+        assert "For that, run `sayso diff -`" in terminal.text
 
 
 def test_failures_name_their_cause(repo, topic, diff, tmp_path, monkeypatch):
