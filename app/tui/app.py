@@ -78,8 +78,9 @@ class SaysoApp(PromptApp):
         from .session_view import SessionView
 
         view = SessionView(frontend)
-        await self._stage.mount(view)
-        if not view.is_attached:  # The user has quit meanwhile.
+        if self._stage.is_attached:
+            await self._stage.mount(view)
+        if not view.is_attached:  # The user has quit, before the mount or during it.
             return
         self.view = view
         view.start(PRESENTERS)

@@ -11,6 +11,7 @@ from sayso.agent.log.session import Session
 from sayso.agent.messages import Reply, Text
 from sayso.app import startup
 from sayso.app.tui import app
+from sayso.app.tui.session_view import SessionView
 from sayso.session.stored import log_path
 from support.model_server import call
 from support.waiting import PATIENCE
@@ -108,6 +109,32 @@ def test_what_is_entered_at_once_keeps_its_meaning_and_can_be_recalled(play, ser
         await tui.until(lambda: tui.app.prompt.text == "Hi")
 
     assert not any(prompt.startswith("!") for prompt in server.prompts())
+
+
+@pytest.mark.parametrize("step", ["__init__", "compose"])
+def test_quitting_while_the_panes_load_is_no_crash(play, monkeypatch, step):
+    usual, has_loaded = getattr(SessionView, step), threading.Event()
+
+    def quit_first(view, *arguments):
+        view.app.exit()
+        return usual(view, *arguments)
+
+    async def let_the_loading_end(sayso):
+        """Or the exit would mostly cancel it."""
+        try:
+            await sayso.workers.wait_for_complete()
+        finally:
+            has_loaded.set()
+
+    monkeypatch.setattr(SessionView, step, quit_first)
+    monkeypatch.setattr(app.SaysoApp, "on_exit_app", let_the_loading_end, raising=False)
+
+    @play(wait_until_open=False)
+    async def ended(tui):
+        await tui.until(has_loaded.is_set)
+
+    assert ended.return_code == 0
+    assert not ended.frontend.controller.is_open
 
 
 def test_a_resumed_session_shows_its_end_before_it_is_read_whole(play, server, project, hold):
