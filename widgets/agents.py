@@ -196,7 +196,7 @@ class AgentsPanel(LineView):
 def _mark(member: SubagentState, palette: Palette) -> tuple[str, Style]:
     if not member.ended:
         return ("?", palette.warning) if member.request else ("●", palette.accent)
-    if member.ended.outcome == "finished" and member.refused:
+    if member.finished_with_refusals:
         return "!", palette.warning
     colours = {"finished": palette.ok, "failed": palette.error, "limit": palette.warning}
     return _MARKS[member.ended.outcome], colours.get(member.ended.outcome, palette.muted)
@@ -204,7 +204,7 @@ def _mark(member: SubagentState, palette: Palette) -> tuple[str, Style]:
 
 def _doing(member: SubagentState) -> str:
     if ended := member.ended:
-        if ended.outcome == "interrupted" or (ended.outcome == "finished" and member.refused):
+        if ended.outcome == "interrupted" or member.finished_with_refusals:
             return ending(member).removeprefix("was ")
         return ended.detail or member.said.lstrip("#* \n")[:200].partition("\n")[0]
     if member.request:

@@ -68,6 +68,10 @@ class SubagentState:
     def went_well(self) -> bool:
         return self.ended is not None and self.ended.outcome == "finished" and not self.refused
 
+    @property
+    def finished_with_refusals(self) -> bool:
+        return self.ended is not None and self.ended.outcome == "finished" and self.refused > 0
+
     def seconds(self, now: float) -> float:
         return self.earlier_seconds + max((self.ended.time if self.ended else now) - self.since, 0)
 
@@ -156,7 +160,7 @@ def ending(member: SubagentState) -> str:
     """A few words to follow its name."""
     if not (ended := member.ended):
         return "is working"
-    if ended.outcome == "finished" and member.refused:
+    if member.finished_with_refusals:
         return f"finished, with {count(member.refused, 'call')} refused"
     cut_off = ended.outcome == "interrupted" and ended.detail
     return "was cut off" if cut_off else _ENDINGS[ended.outcome]
