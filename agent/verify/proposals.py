@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shlex
-import shutil
 import tomllib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -15,6 +14,8 @@ from ...workspace.errors import SaysoError
 from ...workspace.files.textfile import decode
 from ...workspace.files.tree import Tree
 from ...workspace.processes.command import Command
+from ...workspace.processes.environment import child_environment
+from ...workspace.processes.programs import find_program
 from ...workspace.shellparse import parse
 
 _RUNS_TESTS = re.compile(
@@ -51,13 +52,18 @@ def _of_python(project: Path) -> str:
         return ""
     own = [name for name in (".venv", "venv") if os.path.isfile(project / name / "pyvenv.cfg")]
     # A lock file comes with a clone, whether or not this user has its program.
-    if os.path.isfile(project / "uv.lock") and (shutil.which("uv") or not own):
+    if os.path.isfile(project / "uv.lock") and (_is_installed("uv") or not own):
         # In a draft uv would build the project again, for which it needs the network.
         return f"uv run {'--no-sync ' * os.path.isdir(project / '.venv')}pytest -q"
     uses_poetry = _value(project / "pyproject.toml", tomllib.loads, "tool", "poetry")
-    if uses_poetry and (shutil.which("poetry") or not own):
+    if uses_poetry and (_is_installed("poetry") or not own):
         return "poetry run pytest -q"
     return f"{own[0]}/bin/python -m pytest -q" if own else "python3 -m pytest -q"
+
+
+def _is_installed(program: str) -> bool:
+    """On the PATH that commands get. One that the project brings along does not count."""
+    return bool(find_program(program, child_environment().get("PATH")))
 
 
 def _of_node(project: Path) -> str:

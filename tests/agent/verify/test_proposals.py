@@ -64,3 +64,19 @@ def test_the_virtualenv_stands_in_for_a_missing_program(
     assert propose(project) == (".venv/bin/python -m pytest -q",)
     (tmp_path / program).touch(0o755)
     assert propose(project)[0].startswith(f"{program} run ")
+
+
+@pytest.mark.parametrize("owner", ["project", "sayso"])
+def test_a_uv_in_the_projects_or_saysos_own_environment_is_not_proposed(
+    project, tmp_path, monkeypatch, owner
+):
+    environments = {"project": project / ".venv", "sayso": tmp_path / "own"}
+    for folder in environments.values():
+        (folder / "bin").mkdir(parents=True)
+    for name in ("pytest.ini", ".venv/pyvenv.cfg", "uv.lock"):
+        (project / name).touch()
+    (environments[owner] / "bin/uv").touch(0o755)
+    monkeypatch.chdir(project)
+    monkeypatch.setattr("sys.prefix", str(environments["sayso"]))
+    monkeypatch.setenv("PATH", f"{environments[owner]}/bin:{tmp_path}")
+    assert propose(project) == (".venv/bin/python -m pytest -q",)
