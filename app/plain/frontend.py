@@ -21,7 +21,7 @@ from ...workspace.cancel import Cancelled, CancelToken, wait_for
 from ...workspace.errors import SaysoError, explain
 from ...workspace.processes.command import check_line
 from ..startup import new_controller, start
-from ..terminal.commands import run_own_command
+from ..terminal.commands import is_own_command, run_own_command
 from ..terminal.signals import on_stop_signals
 from .console import Console
 from .console_queue import ConsoleQueue
@@ -182,7 +182,7 @@ class PlainFrontend(Frontend):
 
     def _submit(self, text: str) -> None:
         controller, busy = self._controller, self._controller.busy
-        if text.startswith("!") and self._console.is_terminal:  # Piped text must not run unasked.
+        if is_own_command(text) and self._console.is_terminal:  # Piped text must not run unasked.
             controller.start(partial(self._run_own, text[1:].strip(), busy), exclusive=not busy)
         elif text.strip():
             prompt, self._mode = PromptSubmitted(text, typed=text), controller.runtime.policy.mode

@@ -29,6 +29,11 @@ if TYPE_CHECKING:
 MAX_SECONDS = 24 * 60 * 60
 
 
+def is_own_command(text: str) -> bool:
+    """Whether what the user typed is for the shell."""
+    return text.startswith("!")
+
+
 def run_own_command(
     controller: Controller,
     line: str,

@@ -16,6 +16,7 @@ from ...agent.events import Event, NoticeRaised, PromptSubmitted
 from ...agent.log.masked import masked_diff
 from ...agent.log.resume import latest_events
 from ...agent.review.requests import Answerer, Comment, Request, Verdict
+from ...session.controller import split_command
 from ...session.frontend import Choice, Frontend, FrontendKind, Level
 from ...session.options import SessionElsewhere
 from ...session.runtime import Runtime
@@ -24,6 +25,7 @@ from ...workspace.cancel import Cancelled, CancelToken, settle, wait_for
 from ...workspace.errors import SaysoError
 from ..config.theme_files import read_themes, remember_theme
 from ..startup import new_controller, start
+from ..terminal.commands import is_own_command
 from .event_batcher import EventBatcher
 from .lexers import load_for_events, load_for_request
 from .terminal_app import PromptApp
@@ -98,9 +100,19 @@ class ScreenFrontend(Frontend):
     def prompt_waits(self) -> bool:
         """Whether the next early prompt is plainly for the model. Others need the view."""
         return any(
-            not (isinstance(early, str) and early.lstrip().startswith(("/", "!")))
+            not isinstance(early, str)
+            or not (split_command(_as_prompt(early)) or is_own_command(early))
             for early in self.app.early_prompts[:1]
         )
+
+    def send_early_prompts(self, submit: Callable[[str], None] | None = None) -> None:
+        """In their order. Without the view's `submit`, only up to the first that needs it."""
+        while self.app.early_prompts and (submit or self.prompt_waits()):
+            early = self.app.early_prompts.pop(0)
+            if submit and isinstance(early, str):
+                submit(early)
+            else:
+                self.controller.send(_as_prompt(early))
 
     @property
     def _has_view(self) -> bool:
@@ -177,11 +189,8 @@ class ScreenFrontend(Frontend):
     def work_ended(self, outcome: Future[object], *, interrupted: bool) -> None:
         if self._has_view:
             return self.view.result().work_ended(outcome.exception())
-        while self.controller.is_open and not outcome.exception() and self.prompt_waits():
-            early = self.app.early_prompts.pop(0)
-            self.controller.send(
-                PromptSubmitted(early, typed=early) if isinstance(early, str) else early
-            )
+        if self.controller.is_open and not outcome.exception():
+            self.send_early_prompts()
         self._tell_view(lambda view: view.work_ended(outcome.exception()))
         return settle(self.needs_view, None)
 
@@ -278,6 +287,10 @@ class ScreenFrontend(Frontend):
         for name, palette in own.items():
             self.app.call_later(self.app.add_theme, adopt(name, palette))
         return own, problems
+
+
+def _as_prompt(early: str | PromptSubmitted) -> PromptSubmitted:
+    return PromptSubmitted(early, typed=early) if isinstance(early, str) else early
 
 
 def _unknown(name: str) -> str:

@@ -25,6 +25,7 @@ from ...workspace.errors import SaysoError, explain
 from ...workspace.folders import config_file
 from ..config.screen import KEYS, SCREEN
 from ..terminal import clipboard, tuning
+from ..terminal.commands import is_own_command
 from .frontend import ScreenFrontend
 from .pastes import Pastes
 from .requests import RequestQueue
@@ -290,7 +291,7 @@ class SessionView(Widget):
 
     def _unfolded(self, shown: str) -> str:
         text = self.pastes.unfold(shown)
-        return f" {text}" if text.startswith("!") and not shown.startswith("!") else text
+        return f" {text}" if is_own_command(text) and not is_own_command(shown) else text
 
     def _pick_command(self, cancel: CancelToken) -> None:
         known = list(self.controller.commands().values())
@@ -318,12 +319,7 @@ class SessionView(Widget):
             self.controller.say(explain(error), "error")
         if not self.is_open:
             self._first_opened()
-        while self.host.early_prompts:
-            early = self.host.early_prompts.pop(0)
-            if isinstance(early, str):
-                self.submit(early)
-            else:
-                self.controller.send(early)
+        self.frontend.send_early_prompts(self.submit)
         self.call_later(self.show_status)  # By then the controller has dealt with the queue.
 
     def preview(self, events: Sequence[Event]) -> None:

@@ -12,6 +12,7 @@ from ....widgets.status import Status
 from ....widgets.text.sanitize import one_line
 from ....workspace.cancel import CancelToken
 from ....workspace.errors import SaysoError
+from ...terminal.commands import is_own_command
 from ..session_view import Presenter, SessionView
 
 
@@ -29,7 +30,7 @@ class Agents(Presenter):
         return Subagents.of(self.view.runtime.agent)
 
     def claims(self, text: str) -> bool:
-        if (agent := self.view.panes.agent) == MAIN or text.startswith("!"):
+        if (agent := self.view.panes.agent) == MAIN or is_own_command(text):
             return False
         self.view.controller.start(partial(self._send, agent, text), exclusive=False)
         return True

@@ -15,6 +15,7 @@ from ....tools.mentions import spelled, unfinished
 from ....widgets.status import Status
 from ....widgets.suggestions import Suggestions
 from ....workspace.cancel import CancelToken, in_background
+from ...terminal.commands import is_own_command
 from ..file_finder import FileIndex, index_files
 from ..session_view import Presenter, SessionView
 
@@ -63,7 +64,7 @@ class Completion(Presenter):
         if not (view.is_open and prompt.has_focus and prompt.selection.is_empty):
             return None
         text, (row, column) = prompt.text, prompt.cursor_location
-        if text == view.settled_text or text.startswith("!"):
+        if text == view.settled_text or is_own_command(text):
             return None
         if re.fullmatch(r"/[\w:-]*", text) and column == len(text):
             return _Word("/", 0, text[1:].lower())

@@ -13,7 +13,7 @@ from ....widgets.text.sanitize import one_line
 from ....workspace.cancel import CancelToken
 from ....workspace.errors import explain
 from ....workspace.processes.command import check_line
-from ...terminal.commands import run_own_command
+from ...terminal.commands import is_own_command, run_own_command
 from ..session_view import Presenter, SessionView
 
 _LIVE_ROWS = 6
@@ -44,7 +44,7 @@ class UserShell(Presenter):
         view.host.prompt.on_change.append(self._notice_typing)
 
     def claims(self, text: str) -> bool:
-        if not text.startswith("!"):
+        if not is_own_command(text):
             return False
         view, line = self.view, text[1:].strip()
         check_line(line)
@@ -72,7 +72,7 @@ class UserShell(Presenter):
         return status
 
     def _notice_typing(self) -> None:
-        if (typing := self.view.host.prompt.text.startswith("!")) != self._typing:
+        if (typing := is_own_command(self.view.host.prompt.text)) != self._typing:
             self._typing = typing
             self.view.show_status()
 

@@ -47,19 +47,28 @@ def test_the_first_request_needs_no_pane_and_an_idle_screen_no_review():
     assert loaded_by("import sayso.app.tui.presenters") & (for_reviews | for_panes) == for_panes
 
 
-def test_a_prompt_that_waits_is_sent_before_the_panes_load(play, server, hold):
+@pytest.mark.parametrize("prompt", ["Hi", "/usr/bin/env is missing"])
+def test_a_prompt_that_waits_is_sent_before_the_panes_load(play, server, hold, prompt):
     server.script("Hello.")
     panes = hold(app, "_load_panes")
 
-    @play("Hi", wait_until_open=False)
+    @play(prompt, wait_until_open=False)
     async def _(tui):
         await tui.until(lambda: server.requests and not tui.app.frontend.controller.busy)
         assert not tui.app.view
         panes.set()
         await tui.sees("Hello.")
-        assert tui.text.count("Hi") == tui.text.count("Hello.") == 1
+        assert tui.text.count(prompt) == tui.text.count("Hello.") == 1
 
-    assert server.prompts() == ["Hi"]
+    assert server.prompts() == [prompt]
+
+
+def test_a_slash_command_that_waits_is_run_and_not_sent(play, server):
+    @play("/status")
+    async def _(tui):
+        await tui.sees("Folder")
+
+    assert not server.requests
 
 
 def test_a_write_that_comes_before_the_panes_waits_for_its_review(play, server, project, hold):
