@@ -1,6 +1,8 @@
 """The shape of the source: no import circle, and no folder too long to read."""
 
 import graphlib
+import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -36,3 +38,22 @@ def test_the_tests_mirror_the_source():
 def test_a_folder_can_be_read_as_a_list(imports):
     entries = Counter(name.rpartition(".")[0] for name in imports)
     assert {folder: n for folder, n in entries.items() if n > MAX_ENTRIES} == {}
+
+
+def test_the_source_can_be_imported_without_the_names_that_only_linux_has(imports):
+    only_on_linux = {
+        "socket": ["AF_NETLINK", "SOCK_CLOEXEC", "SOCK_NONBLOCK", "SO_PEERCRED"],
+        "os": ["O_PATH", "O_TMPFILE", "getxattr", "memfd_create", "pidfd_open", "pipe2"],
+    }
+    confining = {f"sayso.workspace.drafts.landlock.{n}" for n in ("start", "broker", "seccomp")}
+    code = f"""
+for module, names in {only_on_linux}.items():
+    for name in names:
+        vars(__import__(module)).pop(name, None)
+for module in {sorted(imports.keys() - confining - {"sayso.app.__main__"})}:
+    try:
+        __import__(module)
+    except ModuleNotFoundError:  # It needs an extra.
+        pass
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

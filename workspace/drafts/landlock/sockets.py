@@ -9,7 +9,7 @@ import os
 import socket
 import sys
 from collections.abc import Iterator
-from socket import AF_INET, AF_INET6, AF_NETLINK, AF_UNIX
+from socket import AF_INET, AF_INET6, AF_UNIX
 
 from .caller import WORKING_FOLDER, Caller, refusal
 from .kernel import is_inside
@@ -61,7 +61,7 @@ class Sockets:
         descriptor, _, size, *_ = caller.ints
         address = caller.read(caller.words[1], max(0, min(size, 128)))
         family, is_bind = int.from_bytes(address[:2], sys.byteorder), caller.call == "bind"
-        if family == AF_NETLINK and is_bind:
+        if family == socket.AF_NETLINK and is_bind:
             return True  # Whatever gets bound in its place cannot listen.
         if family not in (AF_UNIX, AF_INET, AF_INET6):
             raise refusal()
