@@ -19,7 +19,7 @@ from sayso.workspace.cancel import CancelToken
 from sayso.workspace.drafts import DraftStore, Grants, probe
 from sayso.workspace.drafts.sandbox import BlockedPaths
 from sayso.workspace.files.guard import DEFAULT_BLOCKED, PathGuard
-from sayso.workspace.network.hosts import HostGate
+from sayso.workspace.network.addresses import HostGate
 from sayso.workspace.processes.command import Command
 from sayso.workspace.processes.shell import Shell
 from sayso.workspace.workspace import Workspace

@@ -17,6 +17,12 @@ def short_line(text: str, length: int) -> str:
     return clipped(" ".join(text.split(maxsplit=length)), length)
 
 
+def excerpt(line: str, column: int, width: int) -> str:
+    """At most `width` characters around `column`, with a mark at each cut."""
+    start = max(0, min(column - width // 3, len(line) - width))
+    return "…" * (start > 0) + line[start : start + width] + "…" * (start + width < len(line))
+
+
 def code_block(text: str, language: str = "") -> str:
     """As a Markdown code block that nothing in it can close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])

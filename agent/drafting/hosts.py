@@ -6,8 +6,7 @@ from typing import Self
 
 from ...workspace.cancel import Cancelled, CancelToken, wait_for
 from ...workspace.errors import Refused
-from ...workspace.network.addresses import Endpoint
-from ...workspace.network.hosts import HostGate
+from ...workspace.network.addresses import Endpoint, HostGate
 from ..policy.rules import NETWORK
 from ..review.approvals import Approval
 from ..review.feedback import remarks

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from ...workspace.errors import SaysoError
-from ...workspace.files.guard import PathGuard
-from ...workspace.files.hidden import HIDING_FILES
+from ...workspace.files.guard import HIDING_FILES, PathGuard
 from ...workspace.files.pathpattern import fold
 from .rules import COMMANDS_IN, Rule
 

@@ -11,8 +11,7 @@ from ...workspace.drafts.sandbox import editable_install
 from ...workspace.errors import Refused, SaysoError, explain
 from ...workspace.files.walk import Walk
 from ...workspace.git.repository import Repository
-from ...workspace.network.addresses import Endpoint
-from ...workspace.network.hosts import HostGate
+from ...workspace.network.addresses import Endpoint, HostGate
 from ...workspace.processes.command import Command, CommandResult
 from ...workspace.processes.environment import child_environment, looks_secret
 from ...workspace.processes.shell import Launch

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from ...session.options import Options, SessionElsewhere, as_usage_error
 from ...widgets.text.sanitize import one_line
-from ...workspace.git.repository import Repository
-from ...workspace.git.worktrees import add_worktree, find_worktree
+from ...workspace.git.repository import Repository, add_worktree, find_worktree
 
 
 def enter(name: str) -> str:

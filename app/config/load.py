@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...session.grants import Untrusted
 from ...session.settings import Settings
-from ...workspace.files.hidden import HiddenPaths
+from ...workspace.files.guard import HiddenPaths
 from ...workspace.folders import PROJECT_CONFIG, config_file
 from ...workspace.git.repository import Repository, is_foreign
 from ..assistants.restrictions import restrict

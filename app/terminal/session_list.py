@@ -12,7 +12,7 @@ from pathlib import Path
 from ...session.frontend import Choice
 from ...session.stored import StoredSession, stored_sessions
 from ...workspace.folders import project_state
-from ...workspace.git.worktrees import worktrees
+from ...workspace.git.repository import worktrees
 from ...workspace.processes.locks import is_locked
 from ...workspace.wording import count
 

@@ -1,7 +1,7 @@
 """/status."""
 
 from ...agent.log.meter import Meter, spending_line, token_count
-from ...workspace.git.worktrees import worktrees
+from ...workspace.git.repository import worktrees
 from ...workspace.wording import count
 from ..options import ABOUT_MODES
 from ..stored import log_path

@@ -14,8 +14,7 @@ from ...session.grants import Untrusted
 from ...workspace.diff import display_name
 from ...workspace.errors import SaysoError, explain
 from ...workspace.files import frontmatter
-from ...workspace.files.guard import PathGuard
-from ...workspace.files.hidden import HiddenPaths
+from ...workspace.files.guard import HiddenPaths, PathGuard
 from ...workspace.files.patterns import compile_glob
 from ...workspace.files.textfile import plain_text
 from ...workspace.files.tree import Tree

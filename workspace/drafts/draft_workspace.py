@@ -15,7 +15,7 @@ from ..checkpoints import Watch
 from ..diff import display_name
 from ..errors import SaysoError
 from ..files.staging import Files
-from ..network.hosts import HostGate
+from ..network.addresses import HostGate
 from ..processes.command import Command, CommandResult, check_line, describe_status
 from ..processes.job import Job
 from ..processes.shell import Launch

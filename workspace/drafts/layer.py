@@ -13,7 +13,7 @@ from typing import Protocol
 
 from ..errors import SaysoError
 from ..files.tree import Tree, link_loop
-from ..network.hosts import HostGate
+from ..network.addresses import HostGate
 from ..processes.shell import Launcher
 
 _MAX_LINKS = 40

@@ -9,7 +9,7 @@ from itertools import accumulate
 
 from ..errors import SaysoError
 from . import splice
-from .nearest import describe_nearest
+from .splice import describe_nearest
 from .textfile import TextFile, line_feeds
 
 _BEGIN, _END = "*** Begin Patch", "*** End Patch"

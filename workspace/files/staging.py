@@ -11,8 +11,7 @@ from ..blobs import MAX_BLOB_BYTES, BlobStore
 from ..changeset import Change, Changeset, Entry, File, Folder
 from ..diff import display_name
 from ..errors import Refused, SaysoError
-from .guard import PathGuard
-from .hidden import HiddenPaths
+from .guard import HiddenPaths, PathGuard
 from .tree import Tree
 
 MAX_PATH_CHARS = 4096

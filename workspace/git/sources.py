@@ -3,6 +3,7 @@
 Nothing here writes to the working tree, the index, the refs or the repository's objects.
 """
 
+import math
 import os
 import tempfile
 from collections.abc import Sequence
@@ -14,9 +15,13 @@ from typing import Self
 from ..cancel import CancelToken
 from ..changeset import Change, Changeset, Entry, File, Link
 from ..errors import SaysoError
+from ..processes.environment import child_environment
+from ..processes.piped import run_piped
+from ..processes.programs import find_program, outside_path
 from .objects import HeldBlobs, NoRepository, ObjectReader
 from .patch_source import commits_apart, patch_source
-from .pull_requests import fetch_pull_request, patch_from_gh
+from .patches import MAX_PATCH_BYTES
+from .runner import Git
 from .source import Commit, Source, path_in
 
 _UNSHALLOW = "This is a shallow clone: `git fetch --unshallow` brings the rest of its history."
@@ -78,7 +83,7 @@ class Sources:
             patch = patch_from_gh(self._reader.root, number, self._cancel)
         except SaysoError as without_gh:
             try:
-                base, tip = fetch_pull_request(git, number)
+                base, tip = _fetch_pull_request(git, number)
             except SaysoError as error:
                 raise SaysoError(f"{error}\n{without_gh}") from None
             if git.run("merge-base", base, tip).status:
@@ -157,3 +162,41 @@ def _entry(mode: str, id: str, blobs: HeldBlobs) -> Entry:
     if mode == "160000":  # As git shows a submodule.
         return File(blobs.put(f"Subproject commit {id}\n".encode()), 0o644)
     return File(id, int(mode, 8) & 0o777) if int(mode) else None
+
+
+def patch_from_gh(root: Path, number: int, cancel: CancelToken, *flags: str) -> bytes:
+    env = {**child_environment(), "PATH": outside_path()}  # For the git that it runs.
+    if not (gh := find_program("gh")):
+        raise SaysoError("gh is not installed.")
+    argv = [gh, "pr", "diff", str(number), "--color=never", *flags]
+    limit = MAX_PATCH_BYTES + 1
+    ran = run_piped(argv, b"", folder=root, env=env, timeout=math.inf, limit=limit, cancel=cancel)
+    if ran.status:
+        raise SaysoError(f"gh failed with {ran.failure}")
+    return ran.output
+
+
+def _fetch_pull_request(git: Git, number: int) -> tuple[str, str]:
+    """The branch that it would go into, and its last commit. No ref is written."""
+    remotes = git.text("remote").split()
+    if not remotes:
+        raise SaysoError("This repository has no remote to get a pull request from.")
+    failures: list[str] = []
+    # A fork's pull requests are those of the repository that it was forked from.
+    for remote in [name for name in ("upstream", "origin") if name in remotes] or remotes:
+        places = [f"refs/{kind}/{number}" for kind in ("pull", "merge-requests")]
+        ran = git.run("ls-remote", "--", remote, "HEAD", *(f"{place}/*" for place in places))
+        rows = (row.partition("\t") for row in ran.output.decode(errors="replace").splitlines())
+        ids = {name: id for id, _, name in rows}
+        if not (place := next((place for place in places if f"{place}/head" in ids), None)):
+            unreached = f"Could not reach {remote}: {ran.errors}"
+            failures.append(unreached if ran.status else f"{remote} has no pull request {number}.")
+            continue
+        # The service's trial merge names the true base, which need not be the default branch.
+        base = f"{place}/merge" if f"{place}/merge" in ids else "HEAD"
+        if base not in ids:
+            raise SaysoError(f"{remote} has no default branch to compare the pull request with.")
+        flags = "--quiet", "--no-write-fetch-head", "--no-tags", "--no-recurse-submodules"
+        git.output("fetch", *flags, "--no-prune", "--refmap=", "--", remote, f"{place}/head", base)
+        return ids[base] + ("" if base == "HEAD" else "^"), ids[f"{place}/head"]
+    raise SaysoError(" ".join(failures))

@@ -1,9 +1,11 @@
-"""Which addresses may be reached. Connect to those that it returns, never to the name."""
+"""Which hosts may be reached. Connect to the addresses that it returns, never to the name."""
 
 import re
 import socket
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+import threading
+import time
+from collections.abc import Callable, Generator, Iterable
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
@@ -20,6 +22,9 @@ _NAT64 = IPv6Network("64:ff9b::/96")
 # Not every Python that sayso runs on knows this whole range to be reserved.
 _PROTOCOL_ASSIGNMENTS = IPv4Network("192.0.0.0/24")
 _ENTRY = re.compile(r"(?:\[(?P<six>[^\]]+)\]|(?P<other>[^:]+))(?::(?P<port>\d{1,5}))?")
+
+MAX_NOTES = 10
+_SETTING = "allow_hosts under [drafts]"
 
 
 class Endpoint(NamedTuple):
@@ -85,7 +90,7 @@ class HostEntry:
         return address in self.hosts and (endpoint.is_local or not address.is_loopback)
 
 
-def system_resolver(host: str) -> list[str]:
+def _system_resolver(host: str) -> list[str]:
     return [str(found[4][0]) for found in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)]
 
 
@@ -97,7 +102,7 @@ class AddressGuard:
     def __init__(
         self,
         listed: Iterable[str] = (),
-        resolver: Resolver = system_resolver,
+        resolver: Resolver = _system_resolver,
         *,
         setting: str = "allow_private_hosts under [tools.web]",
         by_address: bool = False,
@@ -169,3 +174,74 @@ def _is_public(address: Address) -> bool:
     if address in _NAT64:
         return _is_public(IPv4Address(address.packed[-4:]))
     return address in _GLOBAL_UNICAST and address.is_global and address.sixtofour is None
+
+
+Admit = Callable[[Endpoint, bool], None]
+"""Returns if a host may be reached, and otherwise raises SaysoError with the reason.
+
+It is told whether `allow_hosts` lists the host. It may ask the user, and is called on many threads.
+"""
+
+
+class HostGate:
+    """Decides which hosts one drafted command may reach. Safe for many threads.
+
+    A name is looked up only once it is allowed.
+    """
+
+    def __init__(
+        self, listed: Iterable[str], admit: Admit, resolver: Resolver = _system_resolver
+    ) -> None:
+        """`listed` is `allow_hosts`."""
+        entries = {text: HostEntry.parse(text) for text in listed}
+        self._listed = list(entries.values())
+        # Whoever owns a name decides where it leads, so only an address opens a private one.
+        spelt_out = [text for text, entry in entries.items() if entry.is_address]
+        self._guard = AddressGuard(spelt_out, resolver, setting=_SETTING, by_address=True)
+        self._admit = admit
+        self._lock = threading.Lock()
+        self._notes: dict[str, bool] = {}
+        self._found: dict[Endpoint, list[str]] = {}
+        self.reached: set[Endpoint] = set()
+        self._paused = 0.0
+        self._paused_since: float | None = None
+
+    def addresses(self, endpoint: Endpoint) -> list[str]:
+        """Where `endpoint` may be reached just now. Raises SaysoError if that is nowhere."""
+        if objection := self._guard.objection(endpoint):
+            raise objection
+        self._admit(endpoint, any(entry.names(endpoint) for entry in self._listed))
+        try:
+            self._found[endpoint] = self._guard.addresses(endpoint)
+        except NameNotFound:  # Of an install's hundreds of look-ups, one may get lost.
+            if endpoint not in self._found:
+                raise
+        return self._found[endpoint]
+
+    @contextmanager
+    def pausing(self) -> Generator[None]:
+        """Stops the command's clock, as while the user is asked. For one thread at a time."""
+        since = self._paused_since = time.monotonic()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._paused += time.monotonic() - since
+                self._paused_since = None
+
+    def paused_seconds(self) -> float:
+        with self._lock:
+            since = self._paused_since
+            return self._paused + (0 if since is None else time.monotonic() - since)
+
+    def note(self, text: str) -> None:
+        with self._lock:
+            if len(self._notes) < MAX_NOTES:
+                self._notes.setdefault(text, False)
+
+    def take_notes(self) -> list[str]:
+        """Why connections have failed, each reason once."""
+        with self._lock:
+            untold = [text for text, is_told in self._notes.items() if not is_told]
+            self._notes = dict.fromkeys(self._notes, True)
+        return untold

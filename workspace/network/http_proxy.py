@@ -14,8 +14,7 @@ from urllib.request import getproxies, proxy_bypass
 import h11
 
 from ..errors import SaysoError
-from .addresses import Endpoint, NameNotFound
-from .hosts import HostGate
+from .addresses import Endpoint, HostGate, NameNotFound
 from .relay import CONNECT_SECONDS, Route, connect_to
 
 _REQUEST_SECONDS = 60

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from sayso.workspace.network.hosts import HostGate
+from sayso.workspace.network.addresses import HostGate
 from support.repositories import git
 from support.sessions.verifying import CALC, TEST_HALF, TESTS
 

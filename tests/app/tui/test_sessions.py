@@ -10,7 +10,7 @@ from sayso.agent.messages import Reply, Text
 from sayso.app.tui import session_view
 from sayso.session.options import SessionElsewhere
 from sayso.session.stored import log_path, stored_sessions
-from sayso.workspace.git.worktrees import add_worktree
+from sayso.workspace.git.repository import add_worktree
 from support.model_server import call, reply
 from support.repositories import committed, git
 

@@ -8,8 +8,7 @@ import pytest
 
 from sayso.workspace.drafts import Grants
 from sayso.workspace.errors import Refused, SaysoError
-from sayso.workspace.network.addresses import Endpoint
-from sayso.workspace.network.hosts import HostGate
+from sayso.workspace.network.addresses import Endpoint, HostGate
 from support.programs import need
 
 CURL = "curl -sS --max-time 20"

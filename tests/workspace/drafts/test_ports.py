@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from sayso.workspace.drafts import Grants
-from sayso.workspace.network.hosts import HostGate
+from sayso.workspace.network.addresses import HostGate
 from support.waiting import until
 
 

@@ -14,7 +14,7 @@ import contextlib, subprocess, sys
 from pathlib import Path
 from sayso.workspace.drafts import probe
 from sayso.workspace.errors import SaysoError
-from sayso.workspace.git.pull_requests import patch_from_gh
+from sayso.workspace.git.sources import patch_from_gh
 from sayso.workspace.git.moving import plain_git
 from sayso.workspace.git.runner import query
 from sayso.workspace.processes.piped import in_bash

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from ...cancel import CancelToken
-from ..nearest import excerpt
+from ...wording import excerpt
 from ..patterns import LinePattern
 
 WIDTH = 300
