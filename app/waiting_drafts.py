@@ -16,9 +16,8 @@ from ..agent.events import (
     PromptSubmitted,
     TurnEnded,
 )
-from ..agent.log.file import SessionBusy
 from ..agent.log.resume import closing_events
-from ..agent.log.session import Session
+from ..agent.log.session import Session, SessionBusy
 from ..agent.policy import Policy
 from ..agent.review.approvals import Approval, ApprovalContext
 from ..agent.review.requests import Answerer

@@ -267,7 +267,7 @@ def field_docs(model):
 
 def events():
     from sayso.agent.events import AnyEvent, Event, LiveEvent
-    from sayso.agent.log.file import EVENT_NAMES
+    from sayso.agent.log.session import EVENT_NAMES
 
     values = {}
 

@@ -10,8 +10,7 @@ from typing import Any, Generic, TypeVar
 import typing_extensions
 from pydantic import TypeAdapter, ValidationError
 
-from ..agent.calls.declare import compact, list_faults
-from ..agent.calls.tool import ToolContext
+from ..agent.calls.tool import ToolContext, compact, list_faults
 from ..agent.events import ChangesVerified, Event, NoteAdded, Outcome
 from ..agent.hooks import Hook
 from ..agent.messages import Json, ToolSpec, Usage

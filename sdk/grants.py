@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any, Literal, Protocol, cast, overload
 
 from ..agent.calls.context import CallContext
-from ..agent.calls.declare import FunctionTool
-from ..agent.calls.declare import tool as declare_tool
-from ..agent.calls.tool import Tool, ToolContext
+from ..agent.calls.tool import FunctionTool, Tool, ToolContext
+from ..agent.calls.tool import tool as declare_tool
 from ..agent.hooks import Hook
 from ..agent.messages import Json, ToolSpec
 from ..tools.commands import exec_tool, process_tool

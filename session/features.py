@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any, Literal, Self, TypeVar
 
 from ..agent.calls.tool import Tool
-from ..agent.calls.toolbox import Toolbox, ToolSource, name_of
+from ..agent.calls.toolbox import Toolbox, ToolSource, name_of, simplified
 from ..agent.drafting.manager import DraftManager
 from ..agent.hooks import Hook
 from ..agent.log.session import Session
@@ -22,7 +22,6 @@ from .grants import Untrusted
 from .options import Options
 from .runtime import Model
 from .settings import Settings
-from .small_models import simplified
 
 T = TypeVar("T")
 

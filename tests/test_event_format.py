@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from sayso.agent.log.file import FORMAT_VERSION, header_line
+from sayso.agent.log.session import FORMAT_VERSION, header_line
 
 ROOT = Path(__file__).parents[1]
 

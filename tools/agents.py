@@ -7,8 +7,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Literal
 
-from ..agent.calls.declare import FunctionTool
-from ..agent.calls.tool import Result, ToolContext
+from ..agent.calls.tool import FunctionTool, Result, ToolContext
 from ..agent.calls.toolbox import schema_text
 from ..agent.conversation.sizes import within
 from ..agent.drafting.subagent_draft import reviews_at_once

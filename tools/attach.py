@@ -10,8 +10,7 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from ..agent.calls.context import CallContext
-from ..agent.calls.declare import FunctionTool
-from ..agent.calls.tool import Result, ToolContext
+from ..agent.calls.tool import FunctionTool, Result, ToolContext
 from ..agent.events import MAIN, FileAttached, NoticeRaised, TurnEnded
 from ..agent.hooks import Hook
 from ..agent.state import AgentState

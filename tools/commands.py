@@ -8,8 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from ..agent.calls.declare import tool
-from ..agent.calls.tool import Result, Tool, ToolContext
+from ..agent.calls.tool import Result, Tool, ToolContext, tool
 from ..agent.events import MAIN, PromptSubmitted
 from ..agent.hooks import Hook
 from ..agent.state import AgentState

@@ -4,8 +4,7 @@ import re
 from dataclasses import replace
 from typing import Any, cast
 
-from ..agent.calls.declare import BadArguments
-from ..agent.calls.tool import Result, ToolContext
+from ..agent.calls.tool import BadArguments, Result, ToolContext
 from ..agent.events import BY_USER, MAIN, NoteAdded, PromptSubmitted
 from ..agent.hooks import Hook
 from ..agent.messages import Json, ToolSpec

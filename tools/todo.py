@@ -4,8 +4,7 @@ import json
 import re
 from typing import Any, Literal, cast
 
-from ..agent.calls.declare import BadArguments
-from ..agent.calls.tool import Result, ToolContext
+from ..agent.calls.tool import BadArguments, Result, ToolContext
 from ..agent.events import Todo
 from ..agent.messages import Json, ToolSpec
 from ..session.features import FeatureRegistry

@@ -11,7 +11,7 @@ def _verify(invocation: Invocation) -> None:
     from ..agent.drafting.mode import attached_draft
     from ..agent.drafting.review import DraftReview
     from ..agent.review.approvals import Approval
-    from ..agent.verify.sources import subject_of
+    from ..agent.verify.subject import subject_of
     from ..agent.verify.verification import UNCONFINED, Verification
     from ..workspace.errors import SaysoError
     from ..workspace.git.sources import Sources

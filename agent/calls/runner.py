@@ -26,10 +26,9 @@ from ..review.requests import Request, Verdict
 from ..state import AgentState
 from ..verify.verification import Verification
 from .context import CallContext, unless_denied
-from .declare import BadArguments
 from .jobs import follow_job
 from .mending import decoded
-from .tool import Result
+from .tool import BadArguments, Result
 from .toolbox import schema_text
 
 MAX_PARALLEL_READS = 8

@@ -1,19 +1,29 @@
-"""An agent's tools: the everyday ones in each request, and the rest behind `load_tools`."""
+"""An agent's tools: the everyday ones in each request, and the rest behind `load_tools`.
+
+A small model gets only a few, made plainer.
+"""
 
 import difflib
 import json
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, cast
 
 from ...workspace.cancel import CancelToken
+from ...workspace.changeset import File
 from ...workspace.errors import SaysoError
 from ...workspace.files.staging import Files
 from ..messages import Json, ToolCall, ToolSpec
-from .declare import FunctionTool
 from .mending import mend
-from .tool import Effect, Tool, ToolContext
+from .tool import Effect, FunctionTool, Tool, ToolContext
+
+_FOR_SMALL_MODELS = {
+    "read_file": ("Read a file.", ("path",)),
+    "write_file": ("Create a file.", ("path", "content")),
+    "edit_file": ("Replace text in a file.", ("path", "old_text", "new_text")),
+    "exec": ("Run a shell command.", ("command",)),
+}
 
 
 def schema_text(spec: ToolSpec) -> str:
@@ -145,3 +155,45 @@ class Toolbox:
     def _use_tool(self, name: str, arguments: Json) -> str:
         """Call a tool from load_tools."""
         raise SaysoError("use_tool cannot call itself.")
+
+
+def simplified(tools: Iterable[Tool]) -> list[Tool]:
+    """For a small model: with short descriptions, and no optional argument but one that an error
+    asks for.
+    """
+    return [_simplified(tool) for tool in tools if name_of(tool) in _FOR_SMALL_MODELS]
+
+
+@dataclass(frozen=True, slots=True)
+class _Simplified:
+    spec: ToolSpec
+    effect: Effect
+    whole: Tool
+
+    def invoke(self, arguments: Json, context: ToolContext) -> object:
+        if self.spec.name == "write_file" and isinstance(path := arguments.get("path"), str):
+            _refuse_to_replace_unread(path, context)
+        return self.whole.invoke(arguments, context)
+
+
+def _refuse_to_replace_unread(path: str, context: ToolContext) -> None:
+    """Asked to add to a file, a small model writes the addition as the whole file."""
+    files = context.files
+    place = files.resolve(path, write=True)
+    if isinstance(files.entry(place), File) and str(place) not in context.seen:
+        raise SaysoError(
+            f"Nothing was written: {files.name(place)} exists, and its text would be lost. "
+            "Call read_file on it now."
+        )
+
+
+def _simplified(tool: Tool) -> Tool:
+    name = name_of(tool)
+    description, required = _FOR_SMALL_MODELS[name]
+    properties = {argument: {"type": "string"} for argument in required}
+    if "path" in properties:
+        properties["path"]["description"] = "A relative path, such as main.py"
+    if name == "edit_file":
+        properties["replace_all"] = {"type": "boolean"}
+    schema = {"type": "object", "properties": properties, "required": list(required)}
+    return _Simplified(ToolSpec(name, description, schema), getattr(tool, "effect", "other"), tool)

@@ -25,7 +25,7 @@ from ..events import (
     SubagentSpawned,
     TurnEnded,
 )
-from .file import read_events
+from .session import read_events
 
 STOPPED = "sayso was stopped"
 LATEST_BYTES = 100_000

@@ -1,12 +1,17 @@
 """Runs one verify command in a throwaway draft that holds given files."""
 
 import os
-from collections.abc import Collection
+import time
+from collections.abc import Collection, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 
+from ...workspace.blobs import BlobStore
 from ...workspace.cancel import CancelToken
+from ...workspace.changeset import Entry, File, Folder, Link
 from ...workspace.drafts import Grants
+from ...workspace.drafts.draft_workspace import name_in
+from ...workspace.drafts.layer import DraftTree, Lookup, folders_above, remove_tree
 from ...workspace.drafts.sandbox import editable_install
 from ...workspace.errors import Refused, SaysoError, explain
 from ...workspace.files.walk import Walk
@@ -19,8 +24,7 @@ from ..drafting.manager import DraftManager
 from ..policy import Policy
 from ..policy.rules import NETWORK
 from ..review.requests import Action
-from .laying import lay
-from .results import RunResult, failures_in
+from .evidence import RunResult, failures_in
 from .subject import Entries, Stamps, Subject
 
 MAX_OUTPUT_CHARS = 200_000
@@ -58,7 +62,7 @@ class Runner:
             with self._drafts.throwaway() as layer:
                 if not (layer.confines or may_stray):
                     raise SaysoError("Nothing can confine it in this project.")
-                lay(layer.tree, subject.blobs, entries)
+                _lay(layer.tree, subject.blobs, entries)
                 grants = self._strangers_grants() if subject.is_strangers else self._own_grants()
                 confined = layer.launcher(grants, lambda: not layer.tree.closed)
 
@@ -130,3 +134,64 @@ class Runner:
 
 def _is_env_file(name: str) -> bool:
     return name.startswith(".env") or name.endswith(".env") or name in (".npmrc", ".dev.vars")
+
+
+def _lay(tree: DraftTree, blobs: BlobStore, entries: Mapping[str, Entry]) -> None:
+    """Make each path hold its entry. No link is followed: the entries may be a stranger's.
+
+    Nothing is journalled, since nothing comes out of the draft.
+    """
+    views = {tree.project: tree.root, **tree.outside}
+    for path, entry in sorted(entries.items()):
+        top = next((top for top in views if top in Path(path).parents), tree.project)
+        root, name = views[top], name_in(top, Path(path))
+        place, view = root / name, Lookup(root)
+        old = view.status(name)
+        if entry is None:
+            if old:
+                _remove(place)
+                _remove_emptied(root, name)
+            continue
+        if old and _holds(place, entry, blobs):
+            continue  # Its time stays, so that nothing is built again.
+        for folder in reversed([*folders_above(name)]):
+            if not view.is_folder(folder):
+                _remove(root / folder)
+                (root / folder).mkdir()
+        _remove(place)
+        _create(place, entry, blobs)
+        if old and isinstance(entry, File) and time.time() - old.st_mtime < 1:
+            # Python takes its bytecode for fresh if the second and the size are the same.
+            os.utime(place, (old.st_mtime + 1, old.st_mtime + 1))
+
+
+def _holds(place: Path, entry: File | Folder | Link, blobs: BlobStore) -> bool:
+    if place.is_symlink():
+        return entry == Link(os.readlink(place))
+    if isinstance(entry, File):
+        fits = place.is_file() and place.stat().st_mode & 0o100 == entry.mode & 0o100
+        return fits and place.read_bytes() == blobs.get(entry.blob)
+    return isinstance(entry, Folder) and place.is_dir()
+
+
+def _create(place: Path, entry: File | Folder | Link, blobs: BlobStore) -> None:
+    if isinstance(entry, Link):
+        place.symlink_to(entry.target)
+    elif isinstance(entry, Folder):
+        place.mkdir()
+    else:
+        place.write_bytes(blobs.get(entry.blob))
+        place.chmod(entry.mode)
+
+
+def _remove(place: Path) -> None:
+    if place.is_dir() and not place.is_symlink():
+        remove_tree(place)
+    else:
+        place.unlink(missing_ok=True)
+
+
+def _remove_emptied(root: Path, name: str) -> None:
+    with suppress(OSError):
+        for folder in folders_above(name):
+            (root / folder).rmdir()

@@ -1,13 +1,18 @@
 """The change to verify, and the sets of files that it gives: with it, without it, with a part."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from ...workspace.blobs import BlobStore
-from ...workspace.changeset import Changeset, Entry
+from ...workspace.changeset import Change, Changeset, Entry, File
 from ...workspace.diff import FileDiff, Hunk, without_hunks
 from .evidence import LeftOut
+
+if TYPE_CHECKING:
+    from ...workspace.git.source import Source
+    from ...workspace.git.sources import Sources
 
 Entries = Mapping[str, Entry]
 """What is laid over the real project, by path."""
@@ -66,6 +71,27 @@ class Subject:
             for index, hunk in enumerate(diff.hunks):
                 if index not in left_out.get(diff.change.path, ()) and hunk[0].new.start >= start:
                     yield diff, index
+
+
+def subject_of(sources: "Sources", source: "Source", diffs: Sequence[FileDiff]) -> Subject:
+    """For a change that `sayso diff` has opened. It waits on git."""
+
+    def is_submodule(change: Change) -> bool:
+        files = (entry for entry in (change.before, change.after) if isinstance(entry, File))
+        return any(source.blobs.get(file.blob).startswith(b"Subproject commit ") for file in files)
+
+    beneath = [*sources.from_working_tree(source)]
+    apart = {c.path for c in (*beneath, *source.changeset) if is_submodule(c)}
+    doubt = "a submodule is at another commit in your checkout" * bool(apart)
+    obstacle = "the patch gives only parts of files that are not here" * bool(source.partial)
+    return Subject(
+        tuple(diff for diff in diffs if diff.change.path not in apart),
+        source.blobs,
+        beneath={change.path: change.after for change in beneath if change.path not in apart},
+        is_strangers=sources.has_strangers,
+        doubt=doubt,
+        obstacle=obstacle,
+    )
 
 
 def also_without(left_out: LeftOut, hunks: list[tuple[FileDiff, int]]) -> LeftOut:

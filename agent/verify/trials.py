@@ -9,8 +9,7 @@ from ...workspace.diff import FileDiff, LineChange
 from ...workspace.folds import Finding
 from ...workspace.folds.findings import added_tests
 from ...workspace.wording import count
-from .evidence import LeftOut
-from .results import RunResult
+from .evidence import LeftOut, RunResult
 from .subject import Entries, Subject, also_without
 
 

@@ -13,11 +13,9 @@ from ...workspace.cancel import Cancelled, CancelToken
 from ...workspace.errors import SaysoError, explain
 from ...workspace.processes.command import Command
 from ..review.requests import Request
-from .evidence import Check, Evidence, LeftOut
-from .proposals import propose
-from .results import RunResult
+from .evidence import Check, Evidence, LeftOut, RunResult
 from .subject import Entries, Stamps, Subject
-from .verifier import Verifier
+from .verifier import Verifier, propose
 
 if TYPE_CHECKING:
     from ...workspace.folds import Finding

@@ -11,7 +11,7 @@ from typing import Any, cast
 
 from pydantic import ValidationError
 
-from ...agent.calls.declare import list_faults
+from ...agent.calls.tool import list_faults
 from ...agent.messages import Json
 from ...session.settings import Keys
 from ...tools.extensions.turn_rules import grants

@@ -5,7 +5,7 @@ from typing import Any, cast
 
 from pydantic import ValidationError
 
-from ...agent.calls.declare import list_faults
+from ...agent.calls.tool import list_faults
 from ...agent.messages import Json
 from ...tools.mcp.settings import server_from
 from .found import NO_SETTING, Found, table, take

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import ValidationError
 
-from ...agent.calls.declare import list_faults
+from ...agent.calls.tool import list_faults
 from ...agent.review.requests import Action, Request
 from ...session.grants import GrantStore
 from ...session.options import Exit, Options, UsageError

@@ -8,8 +8,8 @@ from typing import assert_never
 from ...agent import events as ev
 from ...agent.conversation.history import message_of
 from ...agent.events import MAIN, Event
-from ...agent.log.file import event_line
 from ...agent.log.meter import spending_line
+from ...agent.log.session import event_line
 from ...agent.subagents.states import SubagentStates, ending
 from ...widgets.text.sanitize import one_line, sanitize
 from ...workspace.cancel import CancelToken

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from ...agent.events import NoteAdded, NoticeRaised
-from ...agent.log.file import SessionBusy
+from ...agent.log.session import SessionBusy
 from ...agent.review.requests import Action, Request
 from ...agent.review.undo import list_turns
 from ...session.commands.base import Invocation, SlashCommand

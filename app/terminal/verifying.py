@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...agent.drafting.manager import DraftManager
 from ...agent.verify.evidence import Evidence
-from ...agent.verify.sources import subject_of
+from ...agent.verify.subject import subject_of
 from ...agent.verify.verification import Verification
 from ...session.options import UsageError
 from ...session.project import make_verifier, open_workspace

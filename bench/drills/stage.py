@@ -16,7 +16,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from sayso.agent import events
-from sayso.agent.log.file import read_events
+from sayso.agent.log.session import read_events
 from sayso.agent.messages import Reply, Text, ToolCall
 from sayso.agent.review.requests import Verdict
 from sayso.agent.settings import DraftSettings

@@ -23,8 +23,7 @@ from activities import STORES, keep_draft, make_draft, revert
 from stage import OPERATIONS, Stage, call, forked, start, turn
 
 from sayso.agent import events
-from sayso.agent.log.file import SessionBusy, read_events
-from sayso.agent.log.session import Session
+from sayso.agent.log.session import Session, SessionBusy, read_events
 from sayso.agent.review.undo import plan_undo
 from sayso.session.stored import session_paths
 from sayso.workspace.checkpoints import pruning

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...agent.events import PromptSubmitted
-from ...agent.log.file import read_events
-from ...agent.log.session import new_session_id
+from ...agent.log.session import new_session_id, read_events
 from ...workspace.errors import SaysoError
 from ...workspace.folders import sessions_folder
 from ..options import Options, SessionElsewhere, UsageError

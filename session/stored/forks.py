@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from ...agent.events import MAIN, ChangesApplied, Event, PromptSubmitted
-from ...agent.log.file import SessionLog, read_events
+from ...agent.log.session import SessionLog, read_events
 from ...agent.review.undo import list_turns
 from ...workspace.errors import SaysoError
 from .labels import LABEL_SUFFIX, change_label, label_path, read_label

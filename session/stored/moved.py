@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...agent import events as ev
-from ...agent.log.file import SessionLog, read_events
+from ...agent.log.session import SessionLog, read_events
 from ...workspace.blobs import BlobStore
 from ...workspace.changeset import Changeset, File
 from ...workspace.errors import SaysoError

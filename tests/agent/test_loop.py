@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from sayso.agent.calls.declare import tool
+from sayso.agent.calls.tool import tool
 from sayso.agent.events import CallFinished, CallStarted, ChangesApplied, NoteAdded
 from sayso.agent.messages import Reply, ToolResult
 from sayso.agent.review.requests import Action, Verdict

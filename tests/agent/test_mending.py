@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sayso.agent.calls.declare import tool
+from sayso.agent.calls.tool import tool
 from sayso.agent.calls.toolbox import Toolbox
 from sayso.agent.events import CallStarted
 from sayso.agent.messages import ToolSpec

@@ -10,8 +10,7 @@ import pytest
 
 from sayso.agent import events
 from sayso.agent.conversation.history import History, without_rewound
-from sayso.agent.log.file import event_line, read_events
-from sayso.agent.log.session import Session
+from sayso.agent.log.session import Session, event_line, read_events
 from sayso.agent.review.undo import plan_undo
 from sayso.app.config.load import load_config
 from sayso.app.tui.prompt_history import PromptHistory

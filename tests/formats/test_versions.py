@@ -11,8 +11,7 @@ from pathlib import Path
 import pytest
 
 from sayso.agent import events
-from sayso.agent.log.file import read_events
-from sayso.agent.log.session import Session
+from sayso.agent.log.session import Session, read_events
 from sayso.app.config.load import load_config
 from sayso.session.grants import GrantStore
 from sayso.tools.schedules.store import JobStore
@@ -26,7 +25,7 @@ from sayso.workspace.folds.marks import ReadMarks, mark_for
 
 SOURCE, SAMPLES = Path(__file__).parents[2], Path(__file__).with_name("samples")
 WRITERS = {
-    "agent/log/file.py": "sessions/*.jsonl",
+    "agent/log/session.py": "sessions/*.jsonl",
     "session/grants.py": "grants.json",
     "session/stored/labels.py": "*.label.json",
     "app/config/files.py": "config.toml",

@@ -14,7 +14,7 @@ from acp import schema
 
 from sayso import sdk
 from sayso.agent.events import TurnEnded
-from sayso.agent.log.file import read_events
+from sayso.agent.log.session import read_events
 from sayso.session.stored import session_paths
 from sayso.workspace.cancel import in_background
 from support.editor import Editor

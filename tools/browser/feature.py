@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field
 
-from ...agent.calls.declare import tool
-from ...agent.calls.tool import Result, Tool, ToolContext
+from ...agent.calls.tool import Result, Tool, ToolContext, tool
 from ...agent.calls.untrusted_text import from_outside
 from ...session.features import FeatureRegistry, Finding
 from ...session.settings import Settings

@@ -11,8 +11,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
-from ...agent.calls.declare import tool
-from ...agent.calls.tool import Result, ToolContext
+from ...agent.calls.tool import Result, ToolContext, tool
 from ...workspace.errors import SaysoError
 from ...workspace.files.patterns import LinePattern, compile_glob
 from ...workspace.files.search.lines import FoundLine, search

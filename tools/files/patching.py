@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ...agent.calls.declare import FunctionTool
-from ...agent.calls.tool import Result, ToolContext
+from ...agent.calls.tool import FunctionTool, Result, ToolContext
 from ...agent.messages import Json
 from ...workspace.changeset import File
 from ...workspace.errors import SaysoError

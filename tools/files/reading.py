@@ -3,8 +3,7 @@
 import io
 from collections.abc import Iterable, Iterator
 
-from ...agent.calls.declare import tool
-from ...agent.calls.tool import Result, ToolContext
+from ...agent.calls.tool import Result, ToolContext, tool
 from ...workspace.blobs import MAX_BLOB_BYTES, blob_id
 from ...workspace.cancel import CancelToken
 from ...workspace.errors import SaysoError

@@ -5,8 +5,7 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict
 from pydantic.json_schema import SkipJsonSchema
 
-from ...agent.calls.declare import tool
-from ...agent.calls.tool import Result, ToolContext
+from ...agent.calls.tool import Result, ToolContext, tool
 from ...workspace.changeset import File
 from ...workspace.errors import SaysoError
 from ...workspace.files import splice

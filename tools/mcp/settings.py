@@ -14,7 +14,7 @@ from typing import Any, Literal, Self, cast
 
 from pydantic import PositiveFloat, ValidationError, model_validator
 
-from ...agent.calls.declare import list_faults
+from ...agent.calls.tool import list_faults
 from ...agent.messages import Json
 from ...agent.settings import Section
 from ...session.grants import Untrusted

@@ -9,8 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
-from ...agent.calls.declare import BadArguments
-from ...agent.calls.tool import Result, ToolContext
+from ...agent.calls.tool import BadArguments, Result, ToolContext
 from ...agent.calls.toolbox import schema_text
 from ...agent.messages import Json, ToolSpec
 from ...agent.review.requests import Action

@@ -5,8 +5,7 @@ from collections import Counter
 from pathlib import Path, PurePath
 from typing import Literal
 
-from ...agent.calls.declare import FunctionTool
-from ...agent.calls.tool import Result, ToolContext
+from ...agent.calls.tool import FunctionTool, Result, ToolContext
 from ...workspace.errors import SaysoError
 from ...workspace.wording import count
 from ...workspace.workspace import Workspace

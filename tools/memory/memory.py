@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
-from ...agent.calls.declare import FunctionTool
-from ...agent.calls.tool import Result, ToolContext
+from ...agent.calls.tool import FunctionTool, Result, ToolContext
 from ...workspace.errors import SaysoError, explain
 from ...workspace.files.textfile import decode, line_feeds
 from ...workspace.wording import count, short_line

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from ...agent.calls.declare import tool
-from ...agent.calls.tool import ToolContext
+from ...agent.calls.tool import ToolContext, tool
 from ...agent.events import MAIN
 from ...agent.policy import Mode
 from ...session.features import FeatureRegistry, Finding

@@ -9,8 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-from ...agent.calls.declare import FunctionTool
-from ...agent.calls.tool import Result, ToolContext
+from ...agent.calls.tool import FunctionTool, Result, ToolContext
 from ...agent.conversation.history import SKILL_TOPIC
 from ...agent.conversation.sizes import within
 from ...agent.events import MAIN, NoteAdded, TurnEnded

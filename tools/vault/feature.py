@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...agent.calls.context import CallContext
-from ...agent.calls.declare import FunctionTool
-from ...agent.calls.tool import Result
+from ...agent.calls.tool import FunctionTool, Result
 from ...agent.conversation.notes import Stamp, stamp_of
 from ...agent.events import NoteAdded, NoticeRaised, PromptSubmitted
 from ...agent.hooks import Hook

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
-from ...agent.calls.declare import tool
-from ...agent.calls.tool import Result, Tool, ToolContext
+from ...agent.calls.tool import Result, Tool, ToolContext, tool
 from ...session.features import FeatureRegistry, Finding
 from ...session.settings import Settings
 from .settings import WEB, WebSettings

@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ...agent.calls.declare import FunctionTool
-from ...agent.calls.tool import Result, ToolContext
+from ...agent.calls.tool import FunctionTool, Result, ToolContext
 from ...agent.messages import ToolSpec
 from ...agent.settings import SubagentSettings
 from ...agent.subagents.registry import Subagents

@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(parsed: argparse.Namespace) -> int:
     from ....agent.events import NoticeRaised
-    from ....agent.log.file import header_line
+    from ....agent.log.session import header_line
     from ....session.frontend import Frontend
     from ....session.stored import session_path
     from ....workspace.cancel import in_background

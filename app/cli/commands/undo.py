@@ -8,9 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ....agent.events import Event
-from ....agent.log.file import read_events
 from ....agent.log.resume import closing_events
-from ....agent.log.session import Session
+from ....agent.log.session import Session, read_events
 from ....agent.policy import Policy
 from ....agent.review.approvals import ApprovalContext
 from ....agent.review.requests import Answerer, Request, Verdict

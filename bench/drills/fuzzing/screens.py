@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 
 from sayso.agent.events import Event
-from sayso.agent.log.file import event_line
+from sayso.agent.log.session import event_line
 from sayso.app import cli
 from sayso.app.plain.console import Output
 from sayso.app.plain.renderer import EventRenderer

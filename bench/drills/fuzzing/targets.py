@@ -14,7 +14,7 @@ import yaml
 
 from sayso.agent import events as ev
 from sayso.agent.calls.toolbox import name_of
-from sayso.agent.log.file import event_line, header_line, read_events
+from sayso.agent.log.session import event_line, header_line, read_events
 from sayso.agent.messages import Usage
 from sayso.agent.policy import Policy
 from sayso.agent.review.requests import Action, Question, Verdict

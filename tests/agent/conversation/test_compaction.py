@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sayso.agent.calls.declare import tool
+from sayso.agent.calls.tool import tool
 from sayso.agent.conversation.history import MAX_RESULT_CHARS, History
 from sayso.agent.events import (
     ConversationRewound,

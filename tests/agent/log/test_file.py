@@ -13,9 +13,8 @@ from sayso.agent.events import (
     NoteAdded,
     PromptSubmitted,
 )
-from sayso.agent.log.file import SessionBusy, event_line, read_events
 from sayso.agent.log.resume import LATEST_BYTES, closing_events, latest_events
-from sayso.agent.log.session import Session
+from sayso.agent.log.session import Session, SessionBusy, event_line, read_events
 from sayso.agent.messages import Reply, ToolResult
 from sayso.workspace.errors import SaysoError
 from support.harness import Harness, tool_call

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from sayso.agent.calls.declare import FunctionTool
+from sayso.agent.calls.tool import FunctionTool
 from sayso.agent.events import NoticeRaised
 from sayso.agent.subagents.named import read_catalog
 from sayso.workspace.files.guard import PathGuard

@@ -1,6 +1,6 @@
 import pytest
 
-from sayso.agent.verify.proposals import propose
+from sayso.agent.verify.verifier import propose
 from sayso.workspace.processes.command import Command
 
 PYTEST = "[tool.pytest.ini_options]\n"

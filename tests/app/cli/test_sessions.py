@@ -6,8 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from sayso.agent.log.file import read_events
-from sayso.agent.log.session import Session
+from sayso.agent.log.session import Session, read_events
 from sayso.app.cli import _subcommand_in, subcommand_names
 from sayso.session.stored import log_path, session_paths
 from sayso.session.stored.forks import fork

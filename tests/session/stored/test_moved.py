@@ -1,7 +1,7 @@
 """A session follows its project's folder."""
 
 from sayso.agent.events import ChangesApplied
-from sayso.agent.log.file import read_events
+from sayso.agent.log.session import read_events
 from sayso.session.stored import log_path
 from sayso.session.stored.forks import write_log
 from sayso.session.stored.moved import bring_along

@@ -1,7 +1,6 @@
 import pytest
 
-from sayso.agent.calls.declare import tool
-from sayso.agent.calls.tool import ToolContext
+from sayso.agent.calls.tool import ToolContext, tool
 from sayso.agent.events import NoticeRaised
 from sayso.agent.review.requests import Verdict
 from sayso.tools.extensions.format_and_check import FormatAndCheck

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sayso.agent.events import CallFinished, CallStarted
-from sayso.agent.log.file import event_line
 from sayso.agent.log.meter import Meter
+from sayso.agent.log.session import event_line
 from sayso.tools.workers.streams import STREAMS
 from sayso.workspace.errors import SaysoError
 from support.sessions.workers import RECORDED
