@@ -1,5 +1,6 @@
 """The interface of a protocol's adapter, and the forgiving JSON helpers that adapters share."""
 
+import hashlib
 import json
 import re
 from collections.abc import Collection, Sequence
@@ -74,6 +75,11 @@ def data_url(image: Image) -> str:
 def safe_name(name: str) -> str:
     """A model can call any name at all, but the services refuse most of them in a history."""
     return re.sub(r"[^a-zA-Z0-9_-]", "_", name)[:64] or "unnamed"
+
+
+def prompt_cache_key(cache_key: str) -> str:
+    """Within OpenAI's 64 characters, whatever the conversation's key is."""
+    return hashlib.sha256(cache_key.encode(errors="replace")).hexdigest()[:32]
 
 
 def as_function(call: ToolCall) -> Json:

@@ -25,6 +25,7 @@ from .adapter import (
     dump,
     mend,
     mended,
+    prompt_cache_key,
     read_call,
     safe_name,
     with_cache_mark,
@@ -32,8 +33,7 @@ from .adapter import (
 )
 from .choice import Endpoint, ModelChoice
 from .failures import Refusal
-from .openai_models import prompt_cache_key, reasons
-from .quirks import Quirk, Quirks, refused_fields
+from .quirks import Quirk, Quirks, reasons, refused_fields
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
 _STOPS: dict[Stop, str] = {

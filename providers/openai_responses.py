@@ -15,13 +15,13 @@ from .adapter import (
     data_url,
     mend,
     mended,
+    prompt_cache_key,
     read_call,
     written,
 )
 from .choice import ModelChoice
 from .failures import Refusal
-from .openai_models import prompt_cache_key, reasons
-from .quirks import Quirk, Quirks, refused_fields
+from .quirks import Quirk, Quirks, reasons, refused_fields
 
 _DELTAS: dict[str, tuple[str, DeltaKind | None]] = {
     "response.output_text.delta": ("message", "text"),

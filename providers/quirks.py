@@ -101,3 +101,9 @@ def known_quirks(model: str) -> Quirks:
 
 def refused_fields(quirks: Quirks) -> set[str]:
     return {quirk.value.refuses for quirk in quirks}
+
+
+def reasons(model: str) -> bool:
+    """Whether the model's name says that it accepts OpenAI's fields for reasoning."""
+    family = re.match(r"gpt-[5-9](?!\d)|o\d|codex", model)
+    return bool(family) and "-chat" not in model

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
 from ...providers.choice import SERVERS, Access, ModelChoice, host_of, key_variable
-from ...providers.openai_models import reasons
+from ...providers.quirks import reasons
 from ...providers.sign_in import CLOUDS, KeyCommand, cloud_url
 from ...session.options import Options, UsageError, provider_of
 from ...session.secrets import read_secret
