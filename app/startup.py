@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 _ELSEWHERE = (
-    *(f"session.commands.{name}" for name in ("context", "permissions", "status", "undo")),
+    *(f"session.commands.{name}" for name in ("context", "permissions", "undo")),
     *("app.models.commands", "app.chat.feature", "app.config.warnings"),
     "app.assistants.feature",
     *("app.terminal.commands", "app.terminal.export", "app.terminal.sessions"),

@@ -16,8 +16,7 @@ from ..agent.subagents.registry import Subagents
 from ..workspace.cancel import Cancelled, CancelToken, in_background
 from ..workspace.errors import SaysoError
 from ..workspace.workspace import Workspace
-from .commands.base import Invocation, SlashCommand
-from .commands.near import meant_by
+from .commands.base import Invocation, SlashCommand, meant_by
 from .features import Feature, FeatureRegistry, writes_patches
 from .frontend import Frontend, FrontendKind, Level
 from .opening import open_runtime

@@ -11,13 +11,12 @@ from ..agent.messages import Usage
 from ..agent.review.approvals import ApprovalContext
 from ..workspace.workspace import Workspace
 from .approvals import MaskedAnswerer, PendingRequests
-from .budget import Budget, unknown_price
 from .features import Feature, FeatureRegistry
 from .frontend import Frontend, FrontendKind
 from .grants import GrantStore
 from .options import Options, UsageError, as_usage_error
 from .project import make_policy, make_verifier, open_workspace
-from .runtime import Model, Runtime
+from .runtime import Budget, Model, Runtime, unknown_price
 from .settings import Settings
 from .system_prompt import system_prompt
 

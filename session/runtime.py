@@ -1,4 +1,4 @@
-"""The Runtime: the parts of an open session, such as its agent, model and settings."""
+"""The Runtime: the parts of an open session, such as its agent, model and budget."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -7,13 +7,17 @@ from typing import Protocol
 from ..agent.calls.toolbox import ToolSource
 from ..agent.drafting.manager import DraftManager
 from ..agent.drafting.mode import attached_draft
-from ..agent.loop import Agent
+from ..agent.events import Event
+from ..agent.hooks import Hook
+from ..agent.log.meter import charge_of, dollars
+from ..agent.loop import Agent, LimitReached
 from ..agent.messages import Usage
 from ..agent.provider import Provider
 from ..agent.review.reverting import Reverter
+from ..agent.state import AgentState
 from ..workspace.cancel import CancelToken
+from ..workspace.errors import SaysoError
 from ..workspace.processes.locks import is_locked
-from .budget import Budget
 from .options import Options
 from .settings import Settings
 
@@ -34,6 +38,44 @@ class Model(Protocol):
     def price(self, name: str, usage: Usage) -> float | None: ...
 
     def close(self) -> None: ...
+
+
+def unknown_price(model: str) -> str:
+    return (
+        f"The price of {model} is unknown, so max_cost cannot be kept. Set input_price and"
+        f' output_price under [models."{model}"] in the config, or go without the limit.'
+    )
+
+
+class Budget(Hook):
+    """The `max_cost` limit on what a session spends. All of the session's agents share it."""
+
+    def __init__(self, limit: float) -> None:
+        self.limit = limit
+        self.spent = 0.0
+        self._uncounted: set[str] = set()
+
+    def take(self, event: Event) -> None:
+        if charge := charge_of(event):
+            model, usage, cost = charge
+            self.spent += cost or 0
+            # An interrupted reply has neither counts nor a cost, through no fault of the service.
+            if bool(usage.input) == (cost is None):
+                self._uncounted.add(model)
+
+    def before_request(self, agent: AgentState, cancel: CancelToken) -> None:
+        if self.spent >= self.limit:
+            raise LimitReached(
+                f"Stopped after spending {dollars(self.spent)}: the limit is {dollars(self.limit)}"
+                " (max_cost). Resuming the session allows as much again."
+            )
+        model = agent.provider.name
+        if not agent.price or agent.price(model, Usage()) is None:
+            raise SaysoError(unknown_price(model))
+        if (fallback := agent.latest_reply().model) in self._uncounted:
+            raise SaysoError(unknown_price(fallback))
+        if model in self._uncounted:
+            raise SaysoError(f"{model} sent no usable token counts, so max_cost cannot be kept.")
 
 
 @dataclass

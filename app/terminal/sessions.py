@@ -13,13 +13,15 @@ from ...session.frontend import FrontendKind
 from ...session.options import SessionElsewhere
 from ...session.stored import (
     as_title,
+    delete,
     find_session,
+    fork,
     log_path,
     name_session,
     new_session_path,
+    paths_only_it_can_undo,
     stored_session,
 )
-from ...session.stored.forks import delete, fork, paths_only_it_can_undo
 from ...workspace.cancel import wait_for
 from ...workspace.diff import name_some
 from ...workspace.errors import SaysoError

@@ -1,6 +1,6 @@
-"""What a slash command is, and what it is given when it runs."""
+"""What a slash command is, what it is given when it runs, and which one a wrong name means."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -86,3 +86,36 @@ class SlashCommand:
     opens_list: bool = False
     """Whether, without an argument, it opens a list that takes the keys typed ahead. Never set it
     for a question: a second Enter would answer that unseen."""
+
+
+_CALLED_ELSEWHERE = {
+    "quit": ("exit", "q", "bye"),
+    "clear": ("reset", "cls"),
+    "resume": ("continue", "sessions", "history", "chat"),
+    "fork": ("branch", "clone"),
+    "rename": ("name", "title"),
+    "delete": ("remove", "rm", "archive"),
+    "cost": ("usage", "stats", "tokens"),
+    "compact": ("compress", "summarize", "summarise"),
+    "permissions": ("approvals", "allowed-tools", "rules"),
+    "rewind": ("checkpoint", "restore"),
+    "undo": ("revert",),
+    "export": ("save", "share"),
+    "model": ("login", "connect"),
+    "status": ("about", "info"),
+    "keys": ("keybindings", "hotkeys", "shortcuts"),
+}
+"""What other assistants call each command."""
+
+
+def meant_by(name: str, known: Collection[str]) -> list[str]:
+    """The likeliest commands, at most three. None is better than a wrong one."""
+    from rapidfuzz.distance import OSA
+
+    if same := [each for each in known if name in _CALLED_ELSEWHERE.get(each, ())]:
+        return same
+    slips = {each: OSA.distance(name, each) for each in known}
+    fewest = min(slips.values(), default=0)
+    nearest = [each for each in known if slips[each] == fewest <= 1 + (len(name) > 5)]
+    begun = [each for each in known if each.startswith(name) or each.endswith(f":{name}")]
+    return (begun or nearest or [each for each in known if name.startswith(each)])[:3]

@@ -1,4 +1,4 @@
-"""/compact, /context, /cost, /todo and /init."""
+"""The commands about what a session holds: /status, /context, /cost, /todo, /compact and /init."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,10 +9,14 @@ from ...agent.conversation.compactor import FULL
 from ...agent.conversation.history import History, without_rewound
 from ...agent.conversation.sizes import NOTE_MARK, text_tokens, tokens, tool_tokens
 from ...agent.events import MAIN, ReplyStreamed
-from ...agent.log.meter import Meter, Spending, dollars, token_count
+from ...agent.log.meter import Meter, Spending, dollars, spending_line, token_count
 from ...agent.messages import Reply, ToolResult
+from ...workspace.git.repository import worktrees
+from ...workspace.wording import count
 from ..frontend import FrontendKind
+from ..options import ABOUT_MODES
 from ..runtime import Runtime
+from ..stored import log_path, read_label
 from .base import Invocation, SlashCommand
 
 LATEST_TURNS = 10
@@ -26,6 +30,28 @@ one, improve it and keep what its authors wrote. First read the README, the buil
 any CLAUDE.md or editor rules, and a little of the code. Then give, in under 60 lines: the exact \
 commands to build, test (one test too) and lint; what lives where; and the conventions and traps \
 that the code does not make obvious. Write only what you have seen, and no general advice."""
+
+
+def _status(invocation: Invocation) -> None:
+    runtime = invocation.runtime
+    session, policy, project = runtime.session, runtime.policy, runtime.project
+    meter, window = Meter(session.events), runtime.agent.compactor.window()
+    name = read_label(log_path(project, session.id)).name
+    branch = next((tree.branch for tree in worktrees(project) if tree.folder == project), "")
+    drafts = runtime.drafts_to_review()
+    room = f" of {token_count(window)}" if window else ""
+    rows = {
+        "Session": f"{name} ({session.id})" if name else session.id,
+        "Folder": str(project),
+        "Branch": branch,
+        "Model": runtime.model.provider.name,
+        "Mode": f"{policy.mode}: {ABOUT_MODES[policy.mode]}",
+        "Rules": f"{len({*policy.allow})} allow, {len({*policy.deny})} deny (/permissions)",
+        "Context": f"{token_count(meter.context)}{room} tokens",
+        "Used": spending_line(meter.total.usage, meter.total.cost),
+        "Waiting": f"{count(drafts, 'draft')} (/review)" if drafts else "",
+    }
+    invocation.say("\n".join(f"{label:<8} {value}" for label, value in rows.items() if value))
 
 
 def _compact(invocation: Invocation) -> None:
@@ -131,6 +157,9 @@ def _init(invocation: Invocation) -> None:
 
 
 COMMANDS = (
+    SlashCommand(
+        "status", "show the session, folder, model and mode", _status, during_turn=True, yields=True
+    ),
     SlashCommand("compact", "sum up the conversation to free the context", _compact, "[FOCUS]"),
     SlashCommand("context", "show what fills the model's window", _context, during_turn=True),
     SlashCommand("cost", "show tokens, cache hits and cost, by turn", _cost, during_turn=True),

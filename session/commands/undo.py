@@ -12,8 +12,7 @@ from ...agent.events import (
 from ...agent.review.undo import UndoPlan, find_undo, list_turns, plan_redo, plan_rewind
 from ...workspace.diff import name_some
 from ..runtime import Runtime
-from ..stored import log_path
-from ..stored.forks import undoable
+from ..stored import log_path, undoable
 from .base import Invocation, SlashCommand
 
 

@@ -27,7 +27,7 @@ SOURCE, SAMPLES = Path(__file__).parents[2], Path(__file__).with_name("samples")
 WRITERS = {
     "agent/log/session.py": "sessions/*.jsonl",
     "session/grants.py": "grants.json",
-    "session/stored/labels.py": "*.label.json",
+    "session/stored.py": "*.label.json",
     "app/config/files.py": "config.toml",
     "session/secrets.py": "keys.json",
     "app/tui/prompt_history.py": "history.jsonl",

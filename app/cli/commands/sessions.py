@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ....session.options import Exit
-from ....session.stored import find_session, name_session, stored_sessions
-from ....session.stored.forks import delete
+from ....session.stored import delete, find_session, name_session, stored_sessions
 from ....widgets.text.sanitize import one_line
 
 

@@ -18,8 +18,7 @@ from ....agent.review.undo import Skipped, UndoPlan, find_undo, plan_redo
 from ....session.approvals import MaskedAnswerer
 from ....session.options import Exit
 from ....session.project import open_workspace
-from ....session.stored import session_paths
-from ....session.stored.forks import undoable
+from ....session.stored import session_paths, undoable
 from ....tools.vault.store import vault_mask
 from ....workspace.cancel import CancelToken
 from ....workspace.errors import SaysoError

@@ -8,8 +8,7 @@ import pytest
 
 from sayso.agent.log.session import Session, read_events
 from sayso.app.cli import _subcommand_in, subcommand_names
-from sayso.session.stored import log_path, session_paths
-from sayso.session.stored.forks import fork
+from sayso.session.stored import fork, log_path, session_paths
 from support.model_server import call, reply
 from support.repositories import committed, git
 from support.sayso import run_sayso

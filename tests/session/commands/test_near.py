@@ -1,7 +1,7 @@
 import pytest
 
 from sayso.app.startup import installed
-from sayso.session.commands.near import meant_by
+from sayso.session.commands.base import meant_by
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,7 @@
 
 from sayso.agent.events import ChangesApplied
 from sayso.agent.log.session import read_events
-from sayso.session.stored import log_path
-from sayso.session.stored.forks import write_log
-from sayso.session.stored.moved import bring_along
+from sayso.session.stored import bring_along, log_path, write_log
 from sayso.workspace.changeset import Change, Changeset, Folder
 
 
