@@ -22,7 +22,7 @@ from ..workspace.processes.job import END_OF_INPUT, Job
 from ..workspace.processes.shell import Shell
 from ..workspace.wording import count, short_line
 from .files import FILE_TOOLS
-from .files.patching import apply_patch
+from .files.writing import apply_patch
 
 _SHOWN_LINES = 20
 

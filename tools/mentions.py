@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from ..agent.calls.context import CallContext
 from ..agent.calls.tool import Result
@@ -16,7 +17,6 @@ from ..agent.state import AgentState
 from ..session.features import FeatureRegistry
 from ..workspace.cancel import CancelToken
 from ..workspace.errors import SaysoError, explain
-from ..workspace.files.dropped import dropped_files, dropped_media
 from .files.finding import list_dir
 from .files.reading import read_file
 
@@ -25,6 +25,17 @@ _MENTION = re.compile(_START + r'(?:"([^"\n]{1,4096})"(\S*)|([^\s"]\S*))')
 _UNFINISHED = re.compile(_START + r'(?:"([^"\n]*)|([^\s"]*))$')
 _LINES = re.compile(r"(?::|#L)(\d{1,9})(?:-L?(\d{1,9}))?$")
 _PUNCTUATION = ".,;:!?)]'\""
+
+# How terminals spell the paths of dropped files.
+_WORD_PART = r"""'[^'\n]*'|"[^"\n]*"|\\.|[^ \t\n'"\\]"""
+_DROPPED_WORD = re.compile(
+    rf"""(?<![^ \t\n])(?=['"]?(?:~?/|file:/|[A-Za-z]:\\))(?:{_WORD_PART}){{1,4096}}"""
+)
+_QUOTED = re.compile(r"""'([^']*)'|"([^"]*)"|\\(.)""")
+_URL = re.compile(r"file:(?://[^/]*)?(/.*)")
+_WINDOWS = re.compile(r"""['"]?([A-Za-z]):\\([^'"]*)['"]?""")
+_MEDIA = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf")
+_MAX_DROPPED_CHARACTERS = 100_000
 
 
 class Mention(NamedTuple):
@@ -155,3 +166,38 @@ def _attach(parcel: _Parcel, mention: Mention, agent: AgentState, cancel: Cancel
 
 def register(registry: FeatureRegistry) -> None:
     registry.hooks.append(Mentions(takes_drops=registry.interactive))
+
+
+def dropped_files(text: str) -> list[str]:
+    """The paths that a terminal has pasted for a drop, if `text` is nothing else and they exist."""
+    paths: list[str] = []
+    if len(text) > _MAX_DROPPED_CHARACTERS:
+        return []
+    for line in filter(None, map(str.strip, text.split("\n"))):
+        if line.startswith("/") and _is_there(line):  # Some terminals escape nothing.
+            paths.append(line)
+        elif _DROPPED_WORD.sub("", line).strip():
+            return []
+        else:
+            paths += map(_dropped_path, _DROPPED_WORD.findall(line))
+    return paths if all(map(_is_there, paths)) else []
+
+
+def _is_there(path: str) -> bool:
+    return bool(path.strip("/")) and (os.path.isfile(path) or os.path.isdir(path))
+
+
+def dropped_media(text: str) -> Iterator[str]:
+    """The images and PDFs among other words. Any other path there may be only mentioned."""
+    for word in _DROPPED_WORD.findall(text[:_MAX_DROPPED_CHARACTERS]):
+        path = _dropped_path(word.rstrip(".,;:!?)"))
+        if path.lower().endswith(_MEDIA) and os.path.isfile(path):
+            yield path
+
+
+def _dropped_path(word: str) -> str:
+    if windows := _WINDOWS.fullmatch(word):  # As Windows Terminal gives it to WSL.
+        return "/".join(["/mnt", windows[1].lower(), *windows[2].split("\\")])
+    bare = _QUOTED.sub(lambda part: "".join(part.groups("")), word)
+    url = _URL.fullmatch(bare)
+    return unquote(url[1], errors="surrogateescape") if url else os.path.expanduser(bare)

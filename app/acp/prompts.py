@@ -9,8 +9,7 @@ from acp import schema
 from ...agent.events import NoteAdded, PromptSubmitted
 from ...agent.messages import Image
 from ...tools.files.images import read_image
-from ...tools.files.pdf import is_pdf, read_pdf
-from ...tools.files.reading import USUAL_BYTES
+from ...tools.files.reading import USUAL_BYTES, is_pdf, read_pdf
 from ...tools.mentions import spelled
 from ...workspace.cancel import CancelToken
 from ...workspace.diff import display_name

@@ -16,9 +16,8 @@ from sayso.app.tui.prompt_history import PromptHistory
 from sayso.app.waiting_drafts import settle
 from sayso.session import secrets
 from sayso.session.grants import GrantStore
-from sayso.tools.schedules.job import Job, JobPermissions
+from sayso.tools.schedules.job import Job, JobPermissions, Timing
 from sayso.tools.schedules.store import JobStore
-from sayso.tools.schedules.timing import Timing
 from sayso.tools.vault.store import open_vault
 from sayso.workspace.cancel import CancelToken
 from sayso.workspace.changeset import File

@@ -30,9 +30,8 @@ from sayso.tools.mcp.sdk.login import _Store
 from sayso.tools.mcp.settings import Definition, ServerSettings
 from sayso.tools.memory.kb import KnowledgeBase
 from sayso.tools.memory.memory import Memory
-from sayso.tools.schedules.job import Job, JobPermissions, RunRequest
+from sayso.tools.schedules.job import Job, JobPermissions, RunRequest, Timing
 from sayso.tools.schedules.store import JobStore
-from sayso.tools.schedules.timing import Timing
 from sayso.tools.vault.store import open_vault
 from sayso.workspace.cancel import CancelToken
 from sayso.workspace.changeset import Change, Changeset, File, Folder, Link

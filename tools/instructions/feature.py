@@ -22,8 +22,7 @@ from ...workspace.errors import SaysoError
 from ...workspace.files.guard import PathGuard
 from ...workspace.files.tree import Tree
 from ...workspace.workspace import Workspace
-from .reading import Instructions, Reader
-from .sources import Source, sources_in, users_sources
+from .reading import Instructions, Reader, Source, sources_in, users_sources
 
 MAX_TOTAL_CHARS = 120_000
 """Of the files that hold from the start."""

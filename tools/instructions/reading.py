@@ -1,5 +1,7 @@
-"""Reads a file of instructions with what it imports. Until the user trusts more, a project's
-imports reach only its own files that are not ignored."""
+"""Finds the files of instructions, and reads each with what it imports.
+
+Until the user trusts more, a project's imports reach only its own files that are not ignored.
+"""
 
 import os
 import re
@@ -14,13 +16,28 @@ from ...session.grants import Untrusted
 from ...workspace.diff import display_name
 from ...workspace.errors import SaysoError, explain
 from ...workspace.files import frontmatter
+from ...workspace.files.frontmatter import markdown_files
 from ...workspace.files.guard import HiddenPaths, PathGuard
 from ...workspace.files.patterns import compile_glob
 from ...workspace.files.textfile import plain_text
 from ...workspace.files.tree import Tree
-from ...workspace.folders import config_folder
+from ...workspace.folders import claude_folder, codex_folder, config_folder, opencode_folder
 from ...workspace.git.ignore import is_ignored
-from .sources import USUAL_NAMES, Source
+
+_AGENTS = ("AGENTS.md", "agents.md", "Agents.md", "AGENTS.MD")
+_CLAUDE = ("CLAUDE.md", "claude.md", "Claude.md")
+_USUAL_NAMES = (*_AGENTS, *_CLAUDE)
+_FILES = (
+    ("AGENTS.override.md", *_AGENTS),
+    _CLAUDE,
+    (".claude/CLAUDE.md",),
+    ("GEMINI.md", "gemini.md", ".gemini/GEMINI.md"),
+    (".cursorrules",),
+    (".github/copilot-instructions.md",),
+)
+"""Of each group, the first that exists."""
+_RULE_FOLDERS = {".claude/rules": True, ".cursor/rules": False, ".github/instructions": False}
+"""With whether a rule there holds always, if its front matter does not say."""
 
 MAX_CHARS = 32_000
 MAX_BYTES = 1024 * 1024
@@ -31,6 +48,52 @@ MAX_IMPORTS = 50
 _IMPORT = re.compile(r"(?<![^\s*(])@((?:\\ |[^\s`])+)")
 _GLOB = re.compile(r"(?:\{[^{}]*\}|[^,])+")
 _EVERY_FILE = {"*", "**", "**/*"}
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    path: Path
+    folder: Path
+    """Where its globs start."""
+    is_users: bool = False
+    is_rule: bool = False
+    """Its front matter says when it holds."""
+    always: bool = True
+
+
+def users_sources(project: Path) -> Iterator[Source]:
+    """sayso's own file comes last, and so wins."""
+    claude, tree = claude_folder(), Tree()
+    for folder, names in (
+        (opencode_folder(), _AGENTS),
+        (Path.home() / ".gemini", ("GEMINI.md",)),
+        (Path.home() / ".copilot", ("copilot-instructions.md",)),
+        (codex_folder(), _FILES[0]),
+        (claude, _CLAUDE),
+    ):
+        yield from (Source(path, project, is_users=True) for path in _first(folder, names, tree))
+    for path in markdown_files(claude / "rules"):
+        yield Source(path, project, is_users=True, is_rule=True)
+    for path in _first(config_folder(), _USUAL_NAMES, tree):
+        yield Source(path, project, is_users=not path.is_relative_to(project))
+
+
+def sources_in(folder: Path, tree: Tree) -> Iterator[Source]:
+    for names in _FILES:
+        yield from (Source(path, folder) for path in _first(folder, names, tree))
+    for name, always in _RULE_FOLDERS.items():
+        place = tree.locate(folder / name)
+        for path in markdown_files(place, (".md", ".mdc"), readme=always):
+            yield Source(folder / name / path.relative_to(place), folder, False, True, always)
+    yield from (Source(path, folder) for path in _first(folder, ("CLAUDE.local.md",), tree))
+
+
+def _first(folder: Path, names: tuple[str, ...], tree: Tree) -> Iterator[Path]:
+    for name in names:
+        place = tree.locate(folder / name)
+        if os.path.isfile(place) and os.path.getsize(place):
+            yield folder / name
+            return
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,7 +186,7 @@ class Reader:
                     raise SaysoError(why)
             else:
                 guard.check_instructions(source.path, real)
-                is_link = real != path and path.name not in USUAL_NAMES
+                is_link = real != path and path.name not in _USUAL_NAMES
                 if is_link or path != source.path:
                     self._check_reach(real, source.folder, guard)
             with tree.open(real) as stream:

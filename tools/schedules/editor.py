@@ -8,11 +8,19 @@ from pathlib import Path
 
 from ...agent.review.requests import Action
 from ...workspace.errors import SaysoError
-from .job import HEARTBEAT, MAX_NOTES, NOBODY_SERVES, Job, RunRequest, job_in_full, job_line
+from .job import (
+    HEARTBEAT,
+    MAX_NOTES,
+    NOBODY_SERVES,
+    Job,
+    RunRequest,
+    job_in_full,
+    job_line,
+    read_timing,
+)
 from .permissions import JobPermissions, narrower
 from .settings import JobSpec
 from .store import JobStore
-from .timing import read_timing
 
 _PLAIN_FIELDS = {
     "name",

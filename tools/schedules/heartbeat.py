@@ -8,11 +8,10 @@ from pathlib import Path
 from ...workspace.errors import SaysoError
 from ...workspace.files.textfile import decode, line_feeds
 from ...workspace.files.tree import Tree
-from .job import HEARTBEAT, Job
+from .job import HEARTBEAT, Job, Timing, users_zone
 from .permissions import JobPermissions
 from .settings import HeartbeatSettings
 from .store import JobStore
-from .timing import Timing, users_zone
 
 FILE = "HEARTBEAT.md"
 MAX_BYTES = 64 * 1024

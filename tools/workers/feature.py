@@ -11,7 +11,7 @@ from ...agent.subagents.registry import Subagents
 from ...session.features import FeatureRegistry, Finding
 from ...session.settings import Settings
 from ...workspace.errors import SaysoError
-from .programs import PROGRAMS, Program, installed
+from .programs import PROGRAMS, Access, Program, installed
 
 MAX_TEAM = 8
 
@@ -49,7 +49,6 @@ class Workers:
         return self._run(context, jobs)
 
     def _run(self, context: ToolContext, jobs: Sequence[WorkerTask]) -> Result:
-        from .access import Access
         from .worker import WorkerJob, run_workers
 
         work: list[WorkerJob] = []

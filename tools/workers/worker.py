@@ -29,7 +29,7 @@ from ...workspace.errors import SaysoError
 from ...workspace.processes.command import describe_status
 from ...workspace.processes.shell import Launch
 from ...workspace.processes.supervised import SupervisedProcess
-from .access import UNCONFINED, Access
+from .programs import UNCONFINED, Access
 from .streams import STREAMS, Stream
 
 MAX_LINE_BYTES = 16_000_000

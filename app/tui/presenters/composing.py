@@ -7,11 +7,10 @@ from textual import events
 from textual.app import SuspendNotSupported
 
 from ....agent.messages import Image
-from ....tools.mentions import mentions, spelled
+from ....tools.mentions import dropped_files, mentions, spelled
 from ....workspace.cancel import CancelToken, in_background
 from ....workspace.diff import display_name
 from ....workspace.errors import SaysoError
-from ....workspace.files.dropped import dropped_files
 from ...terminal.clipboard import paste_image
 from ...terminal.editor import edit_text
 from ..session_view import Presenter, SessionView

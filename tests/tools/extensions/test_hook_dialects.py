@@ -8,7 +8,7 @@ import pytest
 from sayso.agent.calls.toolbox import Toolbox
 from sayso.tools.extensions.hooks import UserHooks
 from sayso.tools.extensions.settings import HookSettings
-from sayso.tools.files.patching import apply_patch
+from sayso.tools.files.writing import apply_patch
 from sayso.workspace.processes.environment import child_environment
 from support.harness import Harness, error_of
 

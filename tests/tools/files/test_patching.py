@@ -7,7 +7,7 @@ from sayso.agent.calls.toolbox import Toolbox
 from sayso.agent.hooks import Hook
 from sayso.session.features import writes_patches
 from sayso.tools.commands import exec_tool
-from sayso.tools.files.patching import apply_patch
+from sayso.tools.files.writing import apply_patch
 from sayso.workspace.errors import SaysoError
 from sayso.workspace.files import patch
 from sayso.workspace.files.textfile import decode

@@ -7,7 +7,7 @@ from acp import schema
 from pypdf import PdfWriter
 
 from sayso.app.acp.prompts import read_prompt
-from sayso.tools.files import pdf, reading
+from sayso.tools.files import reading
 from sayso.workspace.cancel import CancelToken
 from support.harness import error_of
 
@@ -74,6 +74,6 @@ def test_one_that_cannot_be_read_says_why(tools, put, make, why):
 
 
 def test_a_page_without_end_is_given_up(tools, put, monkeypatch):
-    monkeypatch.setattr(pdf, "MAX_SECONDS", 1)
+    monkeypatch.setattr(reading, "MAX_PDF_SECONDS", 1)
     put("a.pdf", document(b"q Q " * 10_000_000 + b"BT /F 9 Tf (End) Tj ET"))
     assert "takes too long" in error_of(tools.call("read_file", path="a.pdf"))

@@ -8,10 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sayso.tools.schedules.job import Job
+from sayso.tools.schedules.job import Job, Timing
 from sayso.tools.schedules.permissions import JobPermissions, holds, names_tool
 from sayso.tools.schedules.store import JobStore
-from sayso.tools.schedules.timing import Timing
 from sayso.tools.schedules.wakeup import Wakeup, database, wakeup_folder
 from sayso.workspace.errors import SaysoError
 

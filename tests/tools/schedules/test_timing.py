@@ -3,7 +3,7 @@ from datetime import datetime
 
 import pytest
 
-from sayso.tools.schedules.timing import Timing, read_timing
+from sayso.tools.schedules.job import Timing, read_timing
 from sayso.workspace.errors import SaysoError
 
 

@@ -9,8 +9,7 @@ import pytest
 from sayso.agent.events import CallStarted, ChangesApplied, NoticeRaised
 from sayso.agent.review.requests import Verdict
 from sayso.tools.workers import worker
-from sayso.tools.workers.access import Access
-from sayso.tools.workers.programs import PROGRAMS
+from sayso.tools.workers.programs import PROGRAMS, Access
 from sayso.workspace.files.guard import DEFAULT_BLOCKED, PathGuard
 from support.harness import APPROVE, REJECT, error_of, tool_call
 from support.sessions.team import spawn

@@ -1,6 +1,6 @@
 import pytest
 
-from sayso.workspace.files.dropped import dropped_files, dropped_media
+from sayso.tools.mentions import dropped_files, dropped_media
 
 SHOT, MAC, QUOTE = "Screen Shot 1.png", "Shot at 1.02\u202fPM.png", "it's (é).txt"
 
