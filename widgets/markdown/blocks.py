@@ -1,25 +1,95 @@
-"""Lays out Markdown's blocks: paragraphs, headings, lists, quotes, code and tables."""
+"""Lays out Markdown: its blocks, and the styled text within them.
+
+What looks like code stays as typed.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
+from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from rich.cells import cell_len
 from rich.segment import Segment
+from rich.style import Style
 
 from ...themes import Palette
 from ..text.highlight import highlight, lexer_for_fence
 from ..text.links import links_in
 from ..text.rows import BOLD, PLAIN, Piece, Row, Span, wrap
 from ..text.sanitize import sanitize
-from .inline import MAX_NESTING, PARSER, StyledText, inline_lines
+
+MAX_NESTING = 40
+_EMPHASIS = {"strong": BOLD, "em": Style(italic=True), "s": Style(strike=True)}
 
 MIN_COLUMN_WIDTH = 6
 MIN_NESTED_WIDTH = 12
 """Nesting stops indenting when it would leave less room than this."""
 _GAP = "  "
+
+
+class _Parser(MarkdownIt):
+    def normalizeLink(self, url: str) -> str:
+        return url
+
+    def normalizeLinkText(self, link: str) -> str:
+        return link
+
+
+_PARSER = (
+    _Parser("commonmark", {"html": False, "maxNesting": MAX_NESTING})
+    .enable(["table", "strikethrough"])
+    # Each of these would swallow or rewrite characters.
+    .disable(["normalize", "reference", "entity", "image", "autolink"])
+)
+
+
+@dataclass(slots=True)
+class _StyledText:
+    text: str = ""
+    spans: list[Span] = field(default_factory=list[Span])
+
+    def add(self, text: str, style: Style) -> None:
+        if style:
+            self.spans.append(Span(len(self.text), len(self.text) + len(text), style))
+        self.text += text
+
+
+def _inline_lines(inline: Token, palette: Palette) -> list[_StyledText]:
+    """Line breaks are kept, since models mean them."""
+    lines = [_StyledText()]
+    opened = [(PLAIN, "")]  # The style within each open tag, and the text that closes it.
+    for token in inline.children or ():
+        line, style = lines[-1], opened[-1][0]
+        if token.nesting > 0:
+            before, look, after = _tag(token, line.text[-1:], palette)
+            line.add(before, style)
+            opened.append((style + look, after))
+        elif token.nesting < 0:
+            after = opened.pop()[1]
+            if not (after.startswith(" (") and line.text.endswith(after[2:-1])):
+                line.add(after, opened[-1][0] + (palette.muted if after[:1] == " " else PLAIN))
+        elif token.type in ("softbreak", "hardbreak"):
+            lines.append(_StyledText())
+        elif token.type == "code_inline":
+            line.add(token.content, style + palette.syntax["builtin"])
+        else:
+            line.add(token.content, style)
+    return lines
+
+
+def _tag(token: Token, previous: str, palette: Palette) -> tuple[str, Style, str]:
+    """The text before, the style within and the text after."""
+    in_word = previous.isascii() and (previous.isalnum() or previous in ("_", "]", ")"))
+    if token.tag == "a":
+        address = token.attrs["href"]
+        if in_word:  # handlers[name](event)
+            return "[", PLAIN, f"]({address})"
+        return "", palette.accent, f" ({address})"
+    if token.markup == "__" or (token.markup in ("*", "**") and in_word):  # __init__, 2*x*y
+        return token.markup, PLAIN, token.markup
+    return "", _EMPHASIS[token.tag], ""
 
 
 @dataclass(slots=True)
@@ -55,7 +125,7 @@ def joined(sections: Iterable[Section]) -> list[Row]:
 
 
 def sections_of(text: str, width: int, palette: Palette) -> list[Section]:
-    tokens, lines = PARSER.parse(text), text.split("\n")
+    tokens, lines = _PARSER.parse(text), text.split("\n")
     if any(token.level >= MAX_NESTING - 1 for token in tokens):  # The parser has dropped the rest.
         return [Section(0, False, [row for line in lines for row in wrap(line, width)])]
     return _Layout(lines, width, palette).run(tokens)
@@ -126,7 +196,7 @@ class _Layout:
                 style = BOLD if previous.type == "heading_open" else PLAIN
                 if previous.tag in ("h1", "h2"):
                     style += palette.accent
-                for line in inline_lines(token, palette):
+                for line in _inline_lines(token, palette):
                     spans = [*line.spans, *links_in(line.text)]
                     self._add(wrap(line.text, self._room, spans, style=style))
             case "fence" | "code_block":
@@ -182,12 +252,12 @@ class _Layout:
 
 def table_rows(tokens: Sequence[Token], width: int, palette: Palette) -> list[Row] | None:
     """None if the columns cannot fit."""
-    records: list[list[StyledText]] = []
+    records: list[list[_StyledText]] = []
     for token in tokens:
         if token.type == "tr_open":
             records.append([])
         elif token.type == "inline":
-            records[-1].append(inline_lines(token, palette)[0])
+            records[-1].append(_inline_lines(token, palette)[0])
     aligns = [str(token.attrs.get("style", "")) for token in tokens if token.type == "th_open"]
     wanted = [
         max(2, *(cell_len(sanitize(cell.text).expandtabs(4)) for cell in column))
