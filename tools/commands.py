@@ -8,8 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from ..agent.calls.declare import tool
-from ..agent.calls.tool import Result, Tool, ToolContext
+from ..agent.calls.tool import Result, Tool, ToolContext, tool
 from ..agent.events import MAIN, PromptSubmitted
 from ..agent.hooks import Hook
 from ..agent.state import AgentState
@@ -23,7 +22,7 @@ from ..workspace.processes.job import END_OF_INPUT, Job
 from ..workspace.processes.shell import Shell
 from ..workspace.wording import count, short_line
 from .files import FILE_TOOLS
-from .files.patching import apply_patch
+from .files.writing import apply_patch
 
 _SHOWN_LINES = 20
 

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from ...agent.events import NoteAdded, NoticeRaised
-from ...agent.log.file import SessionBusy
+from ...agent.log.session import SessionBusy
 from ...agent.review.requests import Action, Request
 from ...agent.review.undo import list_turns
 from ...session.commands.base import Invocation, SlashCommand
@@ -13,13 +13,15 @@ from ...session.frontend import FrontendKind
 from ...session.options import SessionElsewhere
 from ...session.stored import (
     as_title,
+    delete,
     find_session,
+    fork,
     log_path,
     name_session,
     new_session_path,
+    paths_only_it_can_undo,
     stored_session,
 )
-from ...session.stored.forks import delete, fork, paths_only_it_can_undo
 from ...workspace.cancel import wait_for
 from ...workspace.diff import name_some
 from ...workspace.errors import SaysoError

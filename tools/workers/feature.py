@@ -4,15 +4,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ...agent.calls.declare import FunctionTool
-from ...agent.calls.tool import Result, ToolContext
+from ...agent.calls.tool import FunctionTool, Result, ToolContext
 from ...agent.messages import ToolSpec
 from ...agent.settings import SubagentSettings
 from ...agent.subagents.registry import Subagents
 from ...session.features import FeatureRegistry, Finding
 from ...session.settings import Settings
 from ...workspace.errors import SaysoError
-from .programs import PROGRAMS, Program, installed
+from .programs import PROGRAMS, Access, Program, installed
 
 MAX_TEAM = 8
 
@@ -50,7 +49,6 @@ class Workers:
         return self._run(context, jobs)
 
     def _run(self, context: ToolContext, jobs: Sequence[WorkerTask]) -> Result:
-        from .access import Access
         from .worker import WorkerJob, run_workers
 
         work: list[WorkerJob] = []

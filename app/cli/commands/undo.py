@@ -8,9 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ....agent.events import Event
-from ....agent.log.file import read_events
 from ....agent.log.resume import closing_events
-from ....agent.log.session import Session
+from ....agent.log.session import Session, read_events
 from ....agent.policy import Policy
 from ....agent.review.approvals import ApprovalContext
 from ....agent.review.requests import Answerer, Request, Verdict
@@ -19,8 +18,7 @@ from ....agent.review.undo import Skipped, UndoPlan, find_undo, plan_redo
 from ....session.approvals import MaskedAnswerer
 from ....session.options import Exit
 from ....session.project import open_workspace
-from ....session.stored import session_paths
-from ....session.stored.forks import undoable
+from ....session.stored import session_paths, undoable
 from ....tools.vault.store import vault_mask
 from ....workspace.cancel import CancelToken
 from ....workspace.errors import SaysoError

@@ -11,6 +11,7 @@ from sayso.agent.log.session import Session
 from sayso.agent.messages import Reply, Text
 from sayso.app import startup
 from sayso.app.tui import app
+from sayso.app.tui.session_view import SessionView
 from sayso.session.stored import log_path
 from support.model_server import call
 from support.waiting import PATIENCE
@@ -46,19 +47,28 @@ def test_the_first_request_needs_no_pane_and_an_idle_screen_no_review():
     assert loaded_by("import sayso.app.tui.presenters") & (for_reviews | for_panes) == for_panes
 
 
-def test_a_prompt_that_waits_is_sent_before_the_panes_load(play, server, hold):
+@pytest.mark.parametrize("prompt", ["Hi", "/usr/bin/env is missing"])
+def test_a_prompt_that_waits_is_sent_before_the_panes_load(play, server, hold, prompt):
     server.script("Hello.")
     panes = hold(app, "_load_panes")
 
-    @play("Hi", wait_until_open=False)
+    @play(prompt, wait_until_open=False)
     async def _(tui):
         await tui.until(lambda: server.requests and not tui.app.frontend.controller.busy)
         assert not tui.app.view
         panes.set()
         await tui.sees("Hello.")
-        assert tui.text.count("Hi") == tui.text.count("Hello.") == 1
+        assert tui.text.count(prompt) == tui.text.count("Hello.") == 1
 
-    assert server.prompts() == ["Hi"]
+    assert server.prompts() == [prompt]
+
+
+def test_a_slash_command_that_waits_is_run_and_not_sent(play, server):
+    @play("/status")
+    async def _(tui):
+        await tui.sees("Folder")
+
+    assert not server.requests
 
 
 def test_a_write_that_comes_before_the_panes_waits_for_its_review(play, server, project, hold):
@@ -108,6 +118,32 @@ def test_what_is_entered_at_once_keeps_its_meaning_and_can_be_recalled(play, ser
         await tui.until(lambda: tui.app.prompt.text == "Hi")
 
     assert not any(prompt.startswith("!") for prompt in server.prompts())
+
+
+@pytest.mark.parametrize("step", ["__init__", "compose"])
+def test_quitting_while_the_panes_load_is_no_crash(play, monkeypatch, step):
+    usual, has_loaded = getattr(SessionView, step), threading.Event()
+
+    def quit_first(view, *arguments):
+        view.app.exit()
+        return usual(view, *arguments)
+
+    async def let_the_loading_end(sayso):
+        """Or the exit would mostly cancel it."""
+        try:
+            await sayso.workers.wait_for_complete()
+        finally:
+            has_loaded.set()
+
+    monkeypatch.setattr(SessionView, step, quit_first)
+    monkeypatch.setattr(app.SaysoApp, "on_exit_app", let_the_loading_end, raising=False)
+
+    @play(wait_until_open=False)
+    async def ended(tui):
+        await tui.until(has_loaded.is_set)
+
+    assert ended.return_code == 0
+    assert not ended.frontend.controller.is_open
 
 
 def test_a_resumed_session_shows_its_end_before_it_is_read_whole(play, server, project, hold):
