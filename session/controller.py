@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
-from ..agent.events import AgentStarted, NoteAdded, PromptSubmitted, TurnEnded
+from ..agent.events import AgentStarted, NoteAdded, NoticeRaised, PromptSubmitted, TurnEnded
 from ..agent.log.session import Sink
 from ..agent.messages import Image
 from ..agent.policy import Mode
@@ -309,6 +309,9 @@ class Controller:
         if name in known:
             return known[name], *parts[1:], prompt.images
         if self.frontend.kind is FrontendKind.UNATTENDED:
+            if self.registry and name in self.registry.all_commands():
+                text = f"/{name} needs a terminal, so it goes to the model as text."
+                self.runtime.agent.emit(NoticeRaised(text, "warning"))
             return None  # Scripts have always been able to send such a prompt.
         if self.registry and name in self.registry.all_commands():
             raise SaysoError(_ELSEWHERE[self.frontend.kind])

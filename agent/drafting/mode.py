@@ -1,5 +1,6 @@
 """`draft` mode: the main agent works in a draft, which is reviewed once, at the turn's end."""
 
+import shlex
 import textwrap
 from contextlib import suppress
 from dataclasses import replace
@@ -41,6 +42,10 @@ _COPY = (
     "The draft is a copy at another path, so commands are asked for. Use relative paths: an "
     "absolute one reaches the real files."
 )
+_STILL_WAITS = (
+    "Your draft still waits for the user's review, with all its work. You now see the real files, "
+    "without it. Do not make its changes again unless you are asked to."
+)
 _GIT = "Commits, branches, tags, stashes and staging are kept, but not git's config or hooks."
 _HOST_COMMANDS = (
     'Host commands (gh, git fetch/pull/push, ssh, docker, or any other with needs=["host"]) use '
@@ -60,7 +65,7 @@ class DraftMode(Hook):
         self._prompt = ""
         self._times_sent_back = 0
         self._may_have_left_one = True
-        self._idle_in_draft = False
+        self._idle_in_draft = self._has_begun = False
 
     def on_prompt(
         self, agent: AgentState, prompt: PromptSubmitted, cancel: CancelToken
@@ -69,6 +74,9 @@ class DraftMode(Hook):
             self._prompt, self._times_sent_back = prompt.text, 0
             if agent.approvals.policy.mode == "draft":
                 self._take_up_again(agent)
+            elif not self._has_begun and agent.history.prompts:
+                self._tell_of_waiting(agent)
+            self._has_begun = True
         return prompt
 
     def before_request(self, agent: AgentState, cancel: CancelToken) -> None:
@@ -128,7 +136,7 @@ class DraftMode(Hook):
                 for note in outcome.notes:
                     agent.emit(NoticeRaised(note))
                 return self._detach(agent)
-        how = "/review opens it" if agent.approvals.answerer else "`sayso review` opens it"
+        how = _how_to_open(agent, draft.id)
         return agent.emit(NoticeRaised(f"Draft {draft.id} waits, not yet in your files: {how}."))
 
     def review(
@@ -211,6 +219,13 @@ class DraftMode(Hook):
                 with suppress(SaysoError):
                     self._attach(agent, self.drafts.open(left[0].id))
 
+    def _tell_of_waiting(self, agent: AgentState) -> None:
+        """A session resumed in another mode would take its drafted files for deleted."""
+        for id in (r.id for r in self.drafts.waiting() if r.session == agent.session.id):
+            way = f"Draft mode goes on in it, and {_how_to_open(agent, id)}."
+            agent.emit(NoticeRaised(f"This turn does not see draft {id}. {way}", "warning"))
+            agent.queue(NoteAdded(_STILL_WAITS), first=True)
+
     def _attach(self, agent: AgentState, draft: "Draft") -> None:
         self.draft, agent.workspace, self._idle_in_draft = draft, draft.workspace, False
         for warning in draft.warnings:
@@ -219,6 +234,13 @@ class DraftMode(Hook):
     def _detach(self, agent: AgentState) -> None:
         self.close()
         self.draft, agent.workspace = None, self.drafts.real
+
+
+def _how_to_open(agent: AgentState, id: str) -> str:
+    """Without a screen, the reader may be in another folder or worktree, with other drafts."""
+    if agent.approvals.answerer:
+        return "/review opens it"
+    return f"`cd {shlex.quote(str(agent.workspace.project))} && sayso review open {id}` opens it"
 
 
 def _last_words(agent: AgentState) -> str:

@@ -66,7 +66,10 @@ def restrict(values: Json, repository: Repository, warnings: list[str]) -> None:
                 lost.setdefault(str(error), []).append(text)
             else:
                 values.setdefault("permissions", {}).setdefault("deny", []).extend(rules)
-        for text in filter(_is_for_reading, listed(permissions.get("ask"))):
+        in_force = {*map(_what_is_read, values.get("permissions", {}).get("deny", ()))}
+        for text in listed(permissions.get("ask")):
+            if _what_is_read(text) in {None, *in_force}:
+                continue
             lost.setdefault("sayso never asks before a read, so deny it", []).append(f"ask {text}")
         warnings += (
             f"Not in force from {file.path}: {', '.join(texts)[:400]} ({why})."
@@ -109,9 +112,11 @@ def listed(value: object) -> list[str]:
     return [str(item).strip() for item in items if item not in (None, "")]
 
 
-def _is_for_reading(text: str) -> bool:
-    foreign = foreign_tool(text.partition("(")[0], any_case=True)
-    return foreign is not None and foreign.tool in READERS
+def _what_is_read(rule: str) -> str | None:
+    """The paths of a rule for reading, in either assistant's spelling. None for another rule."""
+    name, _, glob = rule.removesuffix(")").partition("(")
+    foreign = foreign_tool(name, any_case=True)
+    return glob.removeprefix("./") if (foreign.tool if foreign else name) in READERS else None
 
 
 def _object(value: Any, name: object) -> Json:

@@ -41,6 +41,8 @@ def read_config(path: Path) -> Json:
         fault = error.errors()[0]
         keys = [key for key in fault["loc"] if isinstance(key, str)]
         problem = _unknown(keys) if fault["type"] == "extra_forbidden" else fault["msg"]
+        if fault["type"] == "list_type" and isinstance(fault["input"], dict):
+            problem = f"there can be several, so head each with [[{'.'.join(keys)[:200]}]]."
         raise UsageError(
             f"{path}, line {_line_of(text, keys)}: {'.'.join(keys)[:200]}: {problem}"
         ) from None
@@ -107,6 +109,9 @@ def _unknown(keys: Sequence[str]) -> str:
         if get_origin(section) is list:
             section = get_args(section)[0]
     known: list[str] = list(section.model_fields)
+    for table, inner in section.model_fields.items():
+        if keys[-1] in getattr(inner.annotation, "model_fields", ()):
+            return f"no such setting here. Put it under [{'.'.join([*keys[:-1], table])}]."
     nearest = difflib.get_close_matches(keys[-1][:200].lower(), known, 1, cutoff=0)
     return f"no such setting. The nearest is {nearest[0]}."
 

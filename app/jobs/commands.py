@@ -7,11 +7,14 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from pydantic import ValidationError
 
+from ...agent.calls.foreign_tools import foreign_tool
 from ...agent.calls.tool import list_faults
+from ...agent.calls.toolbox import name_of
 from ...agent.review.requests import Action, Request
 from ...session.grants import GrantStore
 from ...session.options import Exit, Options, UsageError
@@ -26,12 +29,14 @@ from ...tools.schedules.job import (
     run_line,
 )
 from ...tools.schedules.limits import check_rules, permissions_of
+from ...tools.schedules.permissions import names_tool
 from ...tools.schedules.settings import JobSpec
 from ...tools.schedules.store import JobStore
 from ...widgets.text.sanitize import one_line, sanitize
 from ...workspace.cancel import in_background
 from ...workspace.errors import SaysoError
 from ...workspace.folders import project_state
+from ..cli.tool_list import open_registry
 from ..config.load import load_config
 from ..terminal.confirm import confirm
 from ..terminal.progress import warn
@@ -104,6 +109,8 @@ class CronCommands:
         return Exit.of(run.status)
 
     def _spec(self) -> JobSpec:
+        if self._parsed.tools:
+            self._parsed.tools = _own_tool_names(self._parsed.tools, self._project)
         try:
             return JobSpec(
                 **{k: v for k, v in vars(self._parsed).items() if k in JobSpec.model_fields}
@@ -133,6 +140,19 @@ class CronCommands:
         else:
             print("\n".join(map(one_line, lines)) or if_none)
         return Exit.FINISHED
+
+
+def _own_tool_names(names: list[str], project: Path) -> list[str]:
+    """A job whose tools match nothing would run with none, and still finish."""
+    with open_registry(project) as registry:
+        known = {*map(name_of, (*registry.everyday, *(tool for tool, _ in registry.on_demand)))}
+    own: list[str] = []
+    for name in names:
+        foreign = None if name in known else foreign_tool(name, any_case=True)
+        own.append(foreign.tool if foreign and foreign.tool else name)
+        if not (name.startswith("mcp__") or any(names_tool(own[-1], each) for each in known)):
+            warn([f"There is no tool {name} here. `sayso tools list` names them."])
+    return own
 
 
 def _job_row(job: Job) -> dict[str, object]:

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
+from ...agent.log.masked import masked_diff
 from ...widgets.viewer import ChangeViewer, Closing, Step
 from ...workspace.cancel import CancelToken
 from ...workspace.folds import Finding
 from ...workspace.git.source import Source
+from ...workspace.masking import Mask
 from ..terminal import tuning
 from ..terminal.changes import own_adviser
 from .driver import paint_promptly
@@ -48,12 +51,17 @@ class DiffApp(TerminalApp[None]):
 
 
 def view(
-    source: Source, cancel: CancelToken, findings: Sequence[Finding] = (), lines: Sequence[str] = ()
+    source: Source,
+    cancel: CancelToken,
+    mask: Mask,
+    findings: Sequence[Finding] = (),
+    lines: Sequence[str] = (),
 ) -> tuple[Closing, int]:
     """With the exit status. However it ends, the comments are not lost."""
     with ExitStack() as stack:
         adviser = own_adviser(stack)
-        viewer = ChangeViewer(Step(source, cancel), adviser, in_session=False)
+        first = Step(source, cancel, partial(masked_diff, mask=mask))
+        viewer = ChangeViewer(first, adviser, in_session=False)
         viewer.show_findings(findings, lines)
         paint_promptly()
         app = DiffApp(viewer)

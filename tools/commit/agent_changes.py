@@ -1,14 +1,17 @@
 """Separates the agent's changes from the user's, by replaying them onto the last commit."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...agent.events import ChangesApplied, Event
 from ...workspace.blobs import BlobStore
-from ...workspace.changeset import Change, Changeset, Entry
-from ...workspace.diff import name_some
+from ...workspace.cancel import CancelToken
+from ...workspace.changeset import Change, Changeset, Entry, File
+from ...workspace.diff import diff_change, name_some
 from ...workspace.errors import SaysoError
+from ...workspace.folds.renames import find_renames
 from ...workspace.git.commit import Committer, as_git_keeps
 from ...workspace.merge import merge_change
 from ...workspace.workspace import Workspace
@@ -33,24 +36,39 @@ class OwnChanges:
 
 def own_changes(events: Iterable[Event], workspace: Workspace, git: Committer) -> OwnChanges:
     uncommitted, head, blobs = git.uncommitted(), git.head(), workspace.blobs
-    steps = {path: each for path, each in _steps(events).items() if path in uncommitted}
+    every = _steps(events)
+    steps = {path: each for path, each in every.items() if path in uncommitted}
     if len(steps) > MAX_FILES:
         raise SaysoError(f"{len(steps):,} files have changed, and /commit takes {MAX_FILES}.")
-    committed, changes = git.committed(head, steps), list[Change]()
+    moves = _moves(every, steps, head, workspace)
+    committed, changes = git.committed(head, {*steps, *moves.values()}), list[Change]()
     tangled, doubtful, overwritten, by_commands = (list[str]() for _ in range(4))
+    bases = dict(committed)
+    for new, old in moves.items():
+        # The user's own lines go along with a moved file, so it is replayed from its old name.
+        (*earlier, gone), (come, *later) = every[old], steps[new]
+        joint = replace(come, change=Change(new, gone.change.before, come.change.after))
+        if gone.change.before == committed.get(old):
+            continue
+        if _replays(chain := [*earlier, joint, *later], committed.get(old), head, blobs):
+            steps[new], bases[new] = chain, committed[old]
+            steps[old] = [replace(gone, change=Change(old, committed[old], None))]
+        else:
+            tangled += old, new
+            steps = {path: each for path, each in steps.items() if path not in (old, new)}
     for path, its_steps in steps.items():
         start, now = committed.get(path), as_git_keeps(workspace.tree.entry(Path(path), blobs))
         if now == start:
             continue
         try:
-            after, skipped = _replay(its_steps, start, head, blobs)
+            after, skipped = _replay(its_steps, bases.get(path), head, blobs)
         except SaysoError:
             tangled.append(path)
             continue
         doubtful += [path] * (skipped and after != now)
         if after != start:
-            changes.append(change := Change(path, start, after))
-            overwritten += [path] * (not _is_in(now, change, blobs))
+            changes.append(Change(path, start, after))
+            overwritten += [path] * (not _is_in(now, Change(path, bases.get(path), after), blobs))
             by_commands += [path] * any(s.by_command and s.head == head for s in its_steps)
     warnings = (
         ("Left out, as the changes cannot be parted from your uncommitted work", tangled),
@@ -79,6 +97,37 @@ def _steps(events: Iterable[Event]) -> dict[str, list[_Step]]:
                     step = _Step(joined, head, step.by_command or last.by_command)
                 own.append(step)
     return steps
+
+
+def _moves(
+    every: Mapping[str, Sequence[_Step]],
+    uncommitted: Container[str],
+    head: str | None,
+    workspace: Workspace,
+) -> dict[str, str]:
+    """By new path the old one, of the files that the agent has moved since the last commit."""
+
+    def is_saved(entry: Entry) -> bool:
+        return isinstance(entry, File) and workspace.blobs.has_bytes(entry.blob)
+
+    lasts, firsts = ([each[n] for each in every.values() if each[n].head == head] for n in (-1, 0))
+    gone = [s.change for s in lasts if not s.change.after and is_saved(s.change.before)]
+    come = [s.change for s in firsts if not s.change.before and s.change.path in uncommitted]
+    if not (gone and come):
+        return {}
+    diffs = {c.path: diff_change(c, workspace.blobs, Path()) for c in come}
+    found = find_renames(
+        [*(diff_change(c, workspace.blobs, Path()) for c in gone), *diffs.values()],
+        {},
+        CancelToken(),
+    )
+    return {path: found[d.name].change.path for path, d in diffs.items() if d.name in found}
+
+
+def _replays(steps: Sequence[_Step], start: Entry, head: str | None, blobs: BlobStore) -> bool:
+    with suppress(SaysoError):
+        return bool(start and _replay(steps, start, head, blobs))
+    return False
 
 
 def _replay(

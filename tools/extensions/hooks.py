@@ -4,7 +4,7 @@ import json
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -30,17 +30,20 @@ from ...agent.state import AgentState
 from ...workspace.cancel import CancelToken
 from ...workspace.changeset import Changeset
 from ...workspace.errors import Refused, SaysoError, explain
-from ...workspace.processes.piped import Piped, in_bash, run_piped
+from ...workspace.processes.piped import Piped
 from .hook_matchers import is_covered, names_for
+from .hook_process import MAX_OUTPUT_BYTES, noting_rewrites, run_hook
 from .settings import HookCommand, HookSettings, ToolHookCommand
 
-MAX_OUTPUT_BYTES = 100_000
 MAX_TEXT_CHARS = 10_000
 MAX_RETURNS = 5
 """How often, for one prompt, hooks can send the model back to work."""
 
 _GUARDS = ("PreToolUse", "UserPromptSubmit")
+_AFTER_WORK = ("PostToolUse", "Stop", "SubagentStop")
+"""These look at the agent's work, or change it. So they must run where it is."""
 _BLOCKS = 2
+_OUTSIDE = "With host = true it runs outside drafts, on your real files."
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,6 +135,7 @@ class UserHooks(Hook):
     def __init__(self, hooks: HookSettings, environment: Callable[[], Mapping[str, str]]) -> None:
         self._hooks, self._environment = hooks, environment
         self._returns = Counter[str]()
+        self._skipped: set[str] = set()
 
     def on_prompt(
         self, agent: AgentState, prompt: PromptSubmitted, cancel: CancelToken
@@ -159,7 +163,9 @@ class UserHooks(Hook):
     def after_call(self, context: CallContext, result: Result, applied: Changeset) -> Result:
         fields = {"tool_response": result.text}
         hooks, calls = self._hooks.after_tool, [*context.parts, context.call]
-        for answer in self._run_for_calls(hooks, "PostToolUse", fields, calls, context):
+        with noting_rewrites(context.agent, context.call.id) if hooks else nullcontext():
+            answers = [*self._run_for_calls(hooks, "PostToolUse", fields, calls, context)]
+        for answer in answers:
             objects = answer.decision == "block"
             if added := list(filter(None, [answer.reason * objects, answer.for_model])):
                 text = f"{result.text}\n{from_hooks(added)}"
@@ -179,7 +185,8 @@ class UserHooks(Hook):
             "stop_hook_active": self._returns[agent.id] > 0,
             "last_assistant_message": agent.latest_reply().text,
         }
-        answers = [self.run(hook, event, fields, agent, cancel) for hook in hooks]
+        with noting_rewrites(agent, None):
+            answers = [self.run(hook, event, fields, agent, cancel) for hook in hooks]
         if added := [answer.for_model for answer in answers if answer.for_model]:
             agent.emit(NoteAdded(from_hooks(added)))
         reasons = [a.reason or "You are not done yet." for a in answers if a.decision == "block"]
@@ -221,30 +228,28 @@ class UserHooks(Hook):
     def run(
         self, hook: HookCommand, event: str, fields: Json, agent: AgentState, cancel: CancelToken
     ) -> Answer:
-        project = agent.workspace.project
-        common = {
+        workspace, name = agent.workspace, f"The hook `{clip(hook.command, 80)}`"
+        in_draft = workspace.is_draft and event in _AFTER_WORK and not hook.host
+        if in_draft and not workspace.confines:
+            # It could run a script that the model has written there, and nobody has seen.
+            if hook.command not in self._skipped:
+                self._skipped.add(hook.command)
+                skipped = f"{name} is skipped, since this draft confines nothing. {_OUTSIDE}"
+                agent.emit(NoticeRaised(skipped, "warning"))
+            return Answer()
+        fields = {
             "hook_event_name": event,
             "session_id": agent.session.id,
             "agent_id": agent.id,
-            "cwd": str(project),
+            "cwd": str(workspace.project),
             "permission_mode": agent.approvals.policy.mode,
-        }
-        fields = masked(fields, agent.session.mask)
-        folder = (project / hook.folder).resolve()
-        places = dict.fromkeys(("SAYSO_PROJECT_DIR", "CLAUDE_PROJECT_DIR"), str(folder))
+        } | masked(fields, agent.session.mask)
         try:
-            ran = run_piped(
-                in_bash(hook.command),
-                f"{json.dumps(common | fields, ensure_ascii=False)}\n".encode(errors="replace"),
-                folder=folder,
-                env={**self._environment(), **places},
-                timeout=hook.timeout,
-                limit=MAX_OUTPUT_BYTES,
-                cancel=cancel,
-            )
+            ran = run_hook(hook, fields, self._environment(), workspace, cancel, in_draft=in_draft)
             answer = read_answer(ran, text_counts=event in ("UserPromptSubmit", "SessionStart"))
         except (SaysoError, OSError) as error:
-            failure = f"The hook `{clip(hook.command, 80)}` failed: {clip(explain(error), 500)}"
+            failure = f"{name} failed: {clip(explain(error), 500)}"
+            failure += f"\nIt ran in the draft. {_OUTSIDE}" * in_draft
             answer = Answer("block", failure) if event in _GUARDS else Answer(for_user=failure)
         if answer.for_user:
             agent.emit(NoticeRaised(answer.for_user, "warning"))

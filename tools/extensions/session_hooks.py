@@ -120,4 +120,5 @@ class SessionHooks(Hook):
 def register(registry: FeatureRegistry) -> None:
     if (hooks := registry.settings.get(HOOKS)) != HookSettings():
         runner = UserHooks(hooks, partial(child_environment, registry.settings.tools.exec.pass_env))
-        registry.hooks += SessionHooks(registry, runner), runner
+        # First, so that a draft is reviewed only once the hooks of the turn's end are content.
+        registry.hooks[:0] = SessionHooks(registry, runner), runner

@@ -28,6 +28,8 @@ class HookCommand(Section):
     """Seconds that it may take."""
     folder: str = "."
     """Where it runs, from the folder whose config names it."""
+    host: bool = False
+    """Whether it gets your real files, home and network even during a draft, as a notifier must."""
 
 
 class EventHookCommand(HookCommand):

@@ -12,13 +12,16 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from ....agent.log.masked import masked
 from ....agent.verify.evidence import Evidence
 from ....session.options import Options, UsageError
+from ....tools.vault.store import vault_mask
 from ....widgets.text.sanitize import one_line
 from ....workspace.cancel import CancelToken
 from ....workspace.folds import Folded
 from ....workspace.git.source import Source
 from ....workspace.git.sources import Sources
+from ....workspace.masking import Mask
 from ...terminal.signals import STDERR, STDIN, STDOUT
 
 
@@ -44,7 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(parsed: argparse.Namespace) -> int | None:
-    cancel = CancelToken()
+    cancel, mask = CancelToken(), vault_mask()
     with Sources(Path.cwd(), cancel) as sources:
         source = _open(sources, parsed)
         evidence = Evidence()
@@ -55,18 +58,19 @@ def main(parsed: argparse.Namespace) -> int | None:
         if parsed.json:
             for note in source.notes:
                 print(f"sayso: {one_line(note)}", file=sys.stderr)
-            print(json.dumps(as_json(source.fold(cancel), evidence)))
+            print(json.dumps(masked(as_json(source.fold(cancel), evidence), mask)))
             return None
         if source.changeset and _has_screen(parsed):
-            return _view(source, evidence, cancel)
+            return _view(source, evidence, mask, cancel)
         from ...terminal.changes import opening
 
         lines = [*opening(source), *evidence.lines(), *evidence.failing_output().splitlines()]
-        print("\n".join(map(one_line, lines)), flush=True)
+        print(mask.text("\n".join(map(one_line, lines))), flush=True)
         if source.changeset:
             from ...terminal.folded import folded_lines
 
-            sys.stdout.writelines(f"{line}\n" for line in folded_lines(source.fold(cancel)))
+            lines = folded_lines(source.fold(cancel))
+            sys.stdout.writelines(f"{mask.text(line)}\n" for line in lines)
     return None
 
 
@@ -103,7 +107,7 @@ def _has_screen(parsed: argparse.Namespace) -> bool:
     return os.isatty(STDIN)
 
 
-def _view(source: Source, evidence: Evidence, cancel: CancelToken) -> int:
+def _view(source: Source, evidence: Evidence, mask: Mask, cancel: CancelToken) -> int:
     from ...terminal import tuning
 
     tuning.before_start()
@@ -111,7 +115,7 @@ def _view(source: Source, evidence: Evidence, cancel: CancelToken) -> int:
     from ...tui.diff_app import view
 
     closing, status = view(
-        source, cancel, evidence.findings, replace(evidence, findings=()).lines()
+        source, cancel, mask, evidence.findings, replace(evidence, findings=()).lines()
     )
     if output := evidence.failing_output():
         print("\n".join(map(one_line, output.splitlines())))

@@ -5,13 +5,17 @@ With `--json -`, each line of stdin is {"command": …, "cwd": …}, and gets on
 
 import argparse
 import json
+import shlex
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ....session.options import MODES, Exit, Options, UsageError
 from ....workspace.errors import SaysoError
+from ....workspace.wording import short_line
 
 if TYPE_CHECKING:
     from ....agent.policy import Policy, PolicyDecision
@@ -60,13 +64,22 @@ def main(parsed: argparse.Namespace) -> int:
 def _judge(policy: "Policy", line: str, folder: Path, *, confined: bool) -> "PolicyDecision":
     from ....agent.policy import PolicyDecision
     from ....workspace.processes.command import Command, check_line
+    from ....workspace.shellparse import parse
 
     try:
         check_line(line)
     except SaysoError as error:
         return PolicyDecision("deny", str(error))
     drafted = policy.mode == "draft"
-    return policy.judge_command("exec", Command(line, folder), drafted=drafted, confined=confined)
+    judge = partial(policy.judge_command, "exec", drafted=drafted, confined=confined)
+    decision = judge(Command(line, folder))
+    if decision.kind != "ask" or decision.reason or decision.rules:
+        return decision
+    calls = (call for call in parse(line, folder).calls if call.known and not call.wrapper)
+    parts = (shlex.join(word.value for word in call.words) for call in calls)
+    left = next((part for part in parts if judge(Command(part, folder)).kind != "allow"), "")
+    what = f"`{short_line(left, 80)}`" if left else "all of this line"
+    return replace(decision, reason=f"No allow rule covers {what}.")
 
 
 def _commands(parsed: argparse.Namespace, project: Path) -> Iterator[tuple[str, Path]]:

@@ -11,6 +11,7 @@ from ....session.project import make_verifier, open_workspace
 from ....widgets.text.sanitize import one_line
 from ....workspace.cancel import CancelToken
 from ....workspace.drafts import Record, as_patch
+from ....workspace.wording import short_line
 from ...config.load import load_and_warn
 from ...waiting_drafts import settle, tell_its_session
 from .sessions import iso_time, print_rows
@@ -59,7 +60,7 @@ def _act(action: str, drafts: DraftManager, record: Record, *, with_packages: bo
     elif action == "discard":
         drafts.discard(record.id)
         tell_its_session(real.project, record, "The user discarded the draft and all its changes.")
-        print(f"Discarded draft {record.id}.")
+        print(one_line(f"Discarded draft {record.id}: {short_line(record.title, 60)}"))
     else:
         with drafts.open(record.id) as draft:
             outcome = draft.collect()

@@ -114,6 +114,7 @@ def _summary(
         "outcome": ended.outcome,
         "detail": runtime.session.mask.text(ended.detail),
         "session": runtime.session.id,
+        "folder": str(runtime.project),
         "draft": draft.id if draft else None,
         "subagent_drafts": [r.id for r in runtime.drafts.waiting() if r.id in noted],
         "changed": sorted({display_name(change.path, runtime.project) for change in changes}),

@@ -112,3 +112,10 @@ def test_an_ignore_file_hides_paths_from_the_file_tools_and_not_from_commands(
     assert "vendor" not in listed and "link" not in listed and "src/" in listed
     assert found == "open.pem\n1:found in open.pem" and globbed == "open.pem"
     assert "found in vendor" in ran and "@src/key.pem is not attached" in results.ran.err
+
+
+def test_a_read_that_was_to_be_asked_about_is_not_named_once_it_is_denied(put, cli, configure):
+    put(SETTINGS, denying(ask=["Read(./private/**)", "Read(./.env)"]))
+    configure('permissions.deny = ["read_file(private/**)"]')
+    said = cli("permissions", "check", "ls").err
+    assert "Read(./.env)" in said and "private" not in said

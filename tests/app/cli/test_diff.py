@@ -12,6 +12,7 @@ import pytest
 
 from sayso.app.cli import _subcommand_in
 from sayso.app.terminal.changes import named_in
+from sayso.tools.vault.store import open_vault
 from sayso.workspace.cancel import CancelToken
 from sayso.workspace.git.sources import Sources
 from support.sayso import SAYSO
@@ -426,3 +427,11 @@ def test_it_imports_no_screen_and_no_model(repo):
     imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
     assert "+b" in ran.stdout
     assert not imported & {"textual", "anthropic", "openai"}
+
+
+@pytest.mark.parametrize("flag", ["--plain", "--json"])
+def test_the_vaults_values_are_masked(repo, diff, flag):
+    open_vault().set("TOKEN", "hunter2secret")
+    repo.write({"b.txt": "key hunter2secret\n"})
+    shown = diff(flag).out
+    assert "TOKEN" in shown and "hunter2secret" not in shown

@@ -151,3 +151,8 @@ def test_plan_mode_asks_about_a_command_that_only_reads(check):
 def test_a_quoted_here_document_is_plain_text(check, form, decision):
     answers = check(f"git commit -m {form}", flags=["--allow", "exec(git commit *)"])
     assert decisions(answers) == [decision]
+
+
+def test_the_command_that_no_rule_covers_is_named(cli):
+    ran = cli("permissions", "check", "--allow", "exec(git *)", "git status && rm a")
+    assert ran.out == "You would be asked: No allow rule covers `rm a`.\n"

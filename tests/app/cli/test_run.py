@@ -196,3 +196,20 @@ def test_the_json_result_sums_up_this_run_alone(cli, server, file, project):
 def test_strict_tells_a_refusal_from_an_error(cli, server, file):
     server.script(EDIT, "Refused.", call("read_file", path="gone"), "Not found.")
     assert [cli("run", "--strict", *server.flags("chat"), "Go").status for _ in "12"] == [4, 0]
+
+
+def test_a_command_that_needs_a_terminal_goes_as_text_with_a_warning(cli, server):
+    server.script("Done.")
+    ran = cli("run", *server.flags("chat"), "/undo")
+    assert server.prompts() == ["/undo"] and "/undo needs a terminal" in ran.err
+
+
+def test_a_session_that_is_resumed_without_its_draft_says_so(cli, server, file, project):
+    server.script(EDIT, "Drafted.", "Fine.")
+    first = cli("run", *server.flags("chat"), "--mode", "draft", "--output", "json", "Go")
+    result = json.loads(first.out)
+    assert f"`cd {result['folder']} && sayso review open {result['draft']}`" in first.err
+    second = cli("run", *server.flags("chat"), "--continue", "More")
+    assert f"This turn does not see draft {result['draft']}" in second.err
+    assert "Your draft still waits" in str(server.requests[-1])
+    assert cli("review", "discard").out == f"Discarded draft {result['draft']}: Go\n"

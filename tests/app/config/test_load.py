@@ -134,3 +134,15 @@ def test_a_new_features_settings_are_read_checked_and_need_trust(project, config
     configure('[tools.weather]\ncty = "Lima"\n')
     with pytest.raises(UsageError, match=r"line 2: tools.weather.cty: .* The nearest is city"):
         load_config(project)
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ('deny = ["exec"]', "Put it under [permissions]."),
+        ('[hooks.before_tool]\ncommand = "true"', "head each with [[hooks.before_tool]]."),
+    ],
+)
+def test_a_setting_in_the_wrong_table_is_shown_the_right_one(cli, configure, text, advice):
+    configure(text)
+    assert advice in cli("permissions", "check", "ls").err

@@ -138,3 +138,10 @@ def test_a_job_that_a_job_makes_is_as_narrow(cron, project, results):
     results(call("cron", **ADD | {"name": "child", "tools": ["*"], "command_timeout": 50}))
     child = store_of(project).find("child").mandate
     assert (child.tools, child.command_timeout) == (("cron",), 5)
+
+
+def test_a_tool_may_have_claude_codes_name_and_an_unknown_one_is_named(cli):
+    tools = "--tool", "Read", "--tool", "nope", "--tool", "web_*"
+    added = cli("cron", "add", "Look", "--every", "1h", "--name", "t", *tools, "--yes")
+    assert added.err.count("There is no tool") == 1 and "no tool nope" in added.err
+    assert "Tools: read_file, nope, web_*" in cli("cron", "show", "t").out

@@ -138,3 +138,27 @@ def test_a_merge_under_way_is_not_concluded(front, git, project):
     (project / ".git/MERGE_HEAD").touch()
     with pytest.raises(SaysoError, match="A merge is under way"):
         front.run(COMMIT)
+
+
+@pytest.mark.parametrize("line", ["mv a.txt c.txt", "git mv a.txt c.txt; echo line new >> c.txt"])
+def test_a_rename_is_committed_without_the_users_lines(harness, front, git, file, line):
+    by_user(file, "line a", "line mine")
+    by_agent(harness, "line k", "line agent")
+    harness.call("exec", command=line)
+    harness.answers = [APPROVE]
+    front.run(COMMIT, "Rename")
+    expected = LINES.replace("line k", "line agent") + "line new\n" * ("echo" in line)
+    assert git("ls-tree", "--name-only", "HEAD").split() == ["b.txt", "c.txt"]
+    assert git("show", "HEAD:c.txt") == expected
+    assert changed(git, "diff", "HEAD") == ["+line mine"]
+    assert not any("Changed since" in warning for warning in harness.asked[-1].warnings)
+
+
+def test_an_untracked_file_of_the_users_is_not_committed_for_being_moved(harness, front, git, file):
+    file.with_name("notes").write_text("mine\n")
+    by_agent(harness, "line k", "line agent")
+    harness.call("exec", command="mv notes kept")
+    harness.answers = [APPROVE]
+    front.run(COMMIT, "Edit")
+    assert git("show", "--name-only", "--format=").split() == ["a.txt"]
+    assert harness.asked[-1].warnings[0].endswith("your uncommitted work: kept, notes.")

@@ -1,0 +1,98 @@
+"""Hooks that change or test the agent's work, in drafts and on the real files."""
+
+import json
+import shlex
+from contextlib import closing
+
+import pytest
+
+from sayso.agent.events import NoticeRaised
+from sayso.agent.review.undo import plan_undo
+from sayso.workspace.drafts import probe
+from support.harness import APPROVE, REJECT
+from support.model_server import call, reply
+from support.programs import missing
+from support.sessions.drafting import User
+
+PATH_OF = "import json, sys; print(json.load(sys.stdin)['tool_input']['file_path'])"
+TRIM = f"""sed -i.bak 's/ *$//' "$(python3 -c {shlex.quote(PATH_OF)})"; rm -f *.bak"""
+WORK = reply(
+    call("edit_file", path="old", old_text="a", new_text="b  "),
+    call("write_file", path="new", content="c  \n"),
+)
+
+
+@pytest.fixture
+def user(project, server, configure):
+    (project / "old").write_text("a\nmine  \n")
+
+    def make(mode, point, command, backend="auto", more=""):
+        if mode == "draft" and backend != "copy":
+            found = probe(overlay=backend == "auto")
+            if not found.confines:
+                missing(found.why)
+        hook = f"[[hooks.{point}]]\ncommand = {json.dumps(command)}\n{more}"
+        configure(f"drafts.backend = '{backend}'\n{hook}")
+        return closing(User(project, server, mode))
+
+    return make
+
+
+def texts(project):
+    return {path.name: path.read_text() for path in project.iterdir()}
+
+
+def notices(user):
+    return [e.text for e in user.runtime.session.events if isinstance(e, NoticeRaised)]
+
+
+@pytest.mark.parametrize("backend", ["auto", "landlock"])
+@pytest.mark.parametrize(
+    ("answer", "left"),
+    [(REJECT, {"old": "a\nmine  \n"}), (APPROVE, {"old": "b\nmine\n", "new": "c\n"})],
+)
+def test_in_a_draft_a_hook_changes_only_the_draft(user, server, project, backend, answer, left):
+    server.script(WORK, "Done.")
+    with user("draft", "after_tool", TRIM, backend) as drafter:
+        drafter.turn(answer)
+    assert texts(project) == left
+
+
+@pytest.mark.parametrize("backend", ["auto", "landlock"])
+def test_a_hook_at_the_turns_end_tests_the_draft(user, server, backend):
+    server.script(WORK, "Done.")
+    line = 'test -f new && test -f "$CLAUDE_PROJECT_DIR/new" || exit 2'
+    with user("draft", "turn_end", line, backend) as drafter:
+        drafter.turn(REJECT)
+    assert len(server.requests) == 2
+
+
+def test_a_draft_that_confines_nothing_runs_no_hook_and_says_so_once(user, server, project):
+    server.script(WORK, "Done.")
+    with user("draft", "after_tool", f"touch {project}/ran", "copy") as drafter:
+        drafter.turn(REJECT)
+        assert sum("is skipped" in text for text in notices(drafter)) == 1
+    assert texts(project) == {"old": "a\nmine  \n"}
+
+
+@pytest.mark.parametrize("backend", ["auto", "copy"])
+def test_a_host_hook_gets_the_real_home(user, server, home, backend):
+    server.script(WORK, "Done.")
+    with user("draft", "turn_end", "ls > ~/seen", backend, "host = true") as drafter:
+        drafter.turn(REJECT)
+    assert (home / "seen").read_text() == "old\n"
+
+
+@pytest.mark.parametrize(
+    ("point", "line"), [("after_tool", TRIM), ("turn_end", "sed -i.bak 's/ *$//' *; rm *.bak")]
+)
+def test_undo_takes_back_what_a_hook_did_to_the_turns_files(user, server, project, point, line):
+    server.script(WORK, "Done.")
+    with user("edits", point, line) as editor:
+        editor.turn()
+        assert texts(project) == {"old": "b\nmine\n", "new": "c\n"}
+        workspace = editor.runtime.workspace
+        workspace.apply(
+            plan_undo(editor.runtime.session.events, project, workspace.blobs).changeset
+        )
+    assert texts(project) == {"old": "a\nmine  \n"}
