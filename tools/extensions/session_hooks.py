@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 from ...agent import events as ev
+from ...agent.drafting.mode import DraftMode
 from ...agent.hooks import Hook
 from ...agent.messages import Json
 from ...agent.state import AgentState
@@ -120,5 +121,7 @@ class SessionHooks(Hook):
 def register(registry: FeatureRegistry) -> None:
     if (hooks := registry.settings.get(HOOKS)) != HookSettings():
         runner = UserHooks(hooks, partial(child_environment, registry.settings.tools.exec.pass_env))
-        # First, so that a draft is reviewed only once the hooks of the turn's end are content.
-        registry.hooks[:0] = SessionHooks(registry, runner), runner
+        # After the wait for sub-agents, but a draft is reviewed only once these are content.
+        later = (n for n, hook in enumerate(registry.hooks) if isinstance(hook, DraftMode))
+        at = next(later, len(registry.hooks))
+        registry.hooks[at:at] = SessionHooks(registry, runner), runner
