@@ -117,6 +117,8 @@ class AgentRun:
     def __post_init__(self) -> None:
         if self.max_turns < 1:
             raise ValueError("max_turns must be at least 1.")
+        if isinstance(self.model, str):
+            raise TypeError(f"model takes a model, such as model({self.model!r}).")
         if isinstance(self.verify, str):
             raise TypeError("verify takes a list of commands.")
         self.stop = CancelToken()

@@ -35,6 +35,7 @@ class EventRenderer:
         self._subagent_states = SubagentStates()
         self._calls: dict[tuple[str, str], str] = {}
         self._reviewed: set[tuple[str, tuple[str, ...]]] = set()
+        self._rejected: set[tuple[str, str]] = set()
         self._streamed = self._thinking = False
 
     def replay(self, events: list[e.Event]) -> None:
@@ -105,6 +106,8 @@ class EventRenderer:
                 yield from _last_lines(event.text if event.trouble else "")
             case e.ApprovalDecided(approved=True, by=e.BY_USER):
                 self._reviewed.add((event.agent, event.call_ids))
+            case e.ApprovalDecided(approved=False, by=e.BY_USER):
+                self._rejected.update((event.agent, id) for id in event.call_ids)
             case e.TodosUpdated():
                 yield from (f"To do, {item.status}: {one_line(item.text)}" for item in event.items)
             case e.RetryScheduled():
@@ -140,6 +143,9 @@ class EventRenderer:
 
     def _result(self, event: e.CallFinished) -> Iterator[str]:
         name = self._calls.pop((event.agent, event.call_id), "")
+        if event.refused and (event.agent, event.call_id) in self._rejected:
+            yield one_line(f"Rejected: {name}")  # Its text is for the model.
+            return
         if name == "exec" and not event.is_error and event.agent == e.MAIN:
             yield from _last_lines(event.text)
         outcome = message_of(event) if event.is_error else event.summary

@@ -274,3 +274,8 @@ def test_only_an_approval_lets_a_drafted_command_reach_a_port(confined, approve)
         script.chmod(0o755)
         agent("Go", model=llm, approve=approve, **confined)
     assert ("[exit 0]" if approve else "needs is not allowed") in llm.results[0]
+
+
+def test_a_models_name_in_place_of_a_model_says_what_to_pass():
+    with pytest.raises(TypeError, match=r"model\('anthropic/some'\)"):
+        agent("Hello", model="anthropic/some")

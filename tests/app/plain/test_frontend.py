@@ -83,6 +83,15 @@ def test_help_and_version_are_no_prompts(cli, words):
     assert cli(*words).out == cli(*words[1:], flag).out != ""
 
 
+def test_a_rejection_is_told_without_the_words_that_are_for_the_model(project, server):
+    server.script(WRITE, "Very well.")
+    with Terminal([*SAYSO, "--plain", *server.flags("chat"), "Go"], project, (100, 50)) as terminal:
+        terminal.sees("Approve?")
+        terminal.type("n\r")
+        terminal.sees("Very well.")
+        assert "Rejected: write_file" in terminal.text and "The user" not in terminal.text
+
+
 def test_the_first_run_asks_by_numbers_and_hides_the_key(project):
     with Terminal([*SAYSO, "Hi"], project, (100, 50), {"TERM": "dumb"}) as terminal:
         terminal.sees("Number, or Enter")
