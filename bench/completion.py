@@ -12,7 +12,7 @@ import timeit
 from functools import partial
 from pathlib import Path
 
-from sayso.app.tui.file_finder import index_files
+from sayso.app.tui.presenters.completion import index_files
 from sayso.workspace.blobs import BlobStore
 from sayso.workspace.cancel import CancelToken
 from sayso.workspace.files.guard import DEFAULT_BLOCKED, PathGuard

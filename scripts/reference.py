@@ -78,7 +78,7 @@ def isolate(home):
 def full_registry(stack):
     """A registry with every key that a missing tool asks for, and why those tools were missing."""
     from sayso.agent.log.session import Session
-    from sayso.app.config.schema import all_settings
+    from sayso.app.config.files import all_settings
     from sayso.app.startup import installed
     from sayso.session.features import FeatureRegistry
     from sayso.session.options import Options
@@ -153,7 +153,7 @@ def slash_commands(registry):
 
 def keys():
     from sayso.agent.review.requests import Offer
-    from sayso.app.config.keymap import Keymap
+    from sayso.app.config.screen import Keymap
     from sayso.app.plain import review
     from sayso.widgets.review import wording
 
@@ -217,7 +217,7 @@ def kind(schema):
 
 
 def settings():
-    from sayso.app.config.schema import all_settings
+    from sayso.app.config.files import all_settings
 
     yield "## Settings"
     yield from section(all_settings(), "", "Top level", "")

@@ -115,7 +115,7 @@ class ModelFacts(Section):
 
 
 class Settings(Section):
-    """What every session needs. `app/config/schema.py` adds each feature's `Setting`."""
+    """What every session needs. `app/config/files.py` adds each feature's `Setting`."""
 
     version: PositiveInt = FORMAT_VERSION
     """Of this file's format. It may be left out."""

@@ -21,7 +21,7 @@ from ...session.stored import log_path, session_path, session_paths, stored_sess
 from ...workspace.errors import SaysoError, explain
 from ..terminal.signals import STOP_SIGNALS
 from .connection import EditorConnection
-from .prompts import Block
+from .content import Block
 from .session import EditorServer, EditorSession
 
 SESSIONS_A_PAGE = 100

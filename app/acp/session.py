@@ -24,9 +24,8 @@ from ..models.opening import open_model
 from ..startup import new_controller
 from .buffers import EditorWorkspace, RefuseClashes
 from .connection import EditorConnection, Update
-from .content import notice
+from .content import Block, notice, read_prompt
 from .frontend import EditorFrontend, offered
-from .prompts import Block, read_prompt
 
 EditorServer = (
     schema.McpServerStdio | schema.HttpMcpServer | schema.SseMcpServer | schema.AcpMcpServer

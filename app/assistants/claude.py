@@ -6,11 +6,10 @@ from pathlib import Path
 from ...agent.messages import Json
 from ...tools.agents import FAMILIES
 from ...workspace.errors import SaysoError
-from .found import NO_MODE, NO_SANDBOX, Found, table, take
+from .found import NO_MODE, NO_SANDBOX, Found, read_object, table, take
 from .hooks import add_hooks
 from .restrictions import SettingsFile, denials, listed
 from .servers import add_servers
-from .texts import read_object
 
 _MAX_STATE_BYTES = 64 * 1024 * 1024
 _CLOUDS = {"BEDROCK": "bedrock", "VERTEX": "vertex", "FOUNDRY": "azure"}

@@ -8,11 +8,20 @@ from typing import Any
 from ...agent.messages import Json
 from ...workspace.errors import SaysoError
 from ...workspace.processes.environment import is_key
-from .found import NO_MODE, NO_SANDBOX, Decision, Found, table, take
+from .found import (
+    NO_MODE,
+    NO_SANDBOX,
+    Decision,
+    Found,
+    read_object,
+    read_text,
+    read_toml,
+    table,
+    take,
+)
 from .hooks import add_hooks
 from .restrictions import listed
 from .servers import add_servers
-from .texts import read_object, read_text, read_toml
 
 _MAX_SPELLINGS = 200
 _DECISIONS: dict[str, Decision] = {"allow": "allow", "prompt": "ask", "forbidden": "deny"}

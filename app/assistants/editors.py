@@ -2,10 +2,9 @@
 
 import re
 
-from .found import Decision, Found, table, take, with_glob
+from .found import Decision, Found, read_object, table, take, with_glob
 from .restrictions import listed
 from .servers import add_servers
-from .texts import read_object
 
 _GUARDS = {
     "beforeshellexecution": "Bash",

@@ -30,8 +30,7 @@ def register(registry: FeatureRegistry) -> None:
 
 
 def findings(project: Path, settings: Settings) -> Iterator[Finding]:
-    from .plan import make_plan
-    from .report import left_out, short
+    from .plan import left_out, make_plan, short
 
     plan, repository = make_plan(project), Repository.around(project)
     if names := dict.fromkeys(short(found.path, project) for found in plan.adding):

@@ -1,11 +1,21 @@
 """Gemini CLI's settings and policies."""
 
 from ...agent.messages import Json
-from .found import FOR_INSTRUCTIONS, NO_MODE, NO_SANDBOX, Decision, Found, table, tables, take
+from .found import (
+    FOR_INSTRUCTIONS,
+    NO_MODE,
+    NO_SANDBOX,
+    Decision,
+    Found,
+    read_object,
+    read_toml,
+    table,
+    tables,
+    take,
+)
 from .hooks import add_hooks
 from .restrictions import listed
 from .servers import add_servers
-from .texts import read_object, read_toml
 
 _TOOLS = {
     name: ours

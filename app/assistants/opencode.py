@@ -6,10 +6,19 @@ from typing import Any
 
 from ...agent.messages import Json
 from ...workspace.processes.environment import is_key
-from .found import FOR_INSTRUCTIONS, NO_MODE, NO_SETTING, Decision, Found, table, take, with_glob
+from .found import (
+    FOR_INSTRUCTIONS,
+    NO_MODE,
+    NO_SETTING,
+    Decision,
+    Found,
+    read_object,
+    table,
+    take,
+    with_glob,
+)
 from .restrictions import listed
 from .servers import add_servers, with_variables
-from .texts import read_object
 
 _TOOLS = {
     **{name.lower(): name for name in ("Bash", "Read", "Edit", "Write", "Glob", "Grep", "Task")},

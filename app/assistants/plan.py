@@ -1,7 +1,10 @@
-"""Works out what `sayso import` would add to each config, and what it would leave."""
+"""What `sayso import` would add to each config and what it would leave, worked out and shown."""
 
+import difflib
 import importlib
 import os
+import re
+from collections import Counter
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -17,18 +20,34 @@ from ...session.settings import Keys
 from ...tools.extensions.turn_rules import grants
 from ...tools.mcp.settings import read_servers
 from ...workspace.errors import SaysoError, explain
+from ...workspace.files.patterns import Regex
 from ...workspace.folders import PROJECT_CONFIG, config_file
+from ...workspace.folds.findings.rules import SECRETS
 from ...workspace.git.repository import Repository
-from ..config.files import read_config
-from ..config.schema import all_settings
+from ..config.files import all_settings, read_config
 from ..models.services import PRESETS
 from .found import Found, Narrowing, overlap
 from .restrictions import check_rule
-from .secrets import is_secret, secrets_in
 from .servers import variable_for
-from .sources import Source, sources
+from .sources import Source, sources, unread
 
-_SECRET = "it may hold a secret, which is not copied into a project"
+_MAY_BE_SECRET = "it may hold a secret, which is not copied into a project"
+
+MAX_NAME_CHARS = 100
+
+_SECRET_NAME = r"(?:secret|passw(?:or)?d|_pass\b|_pwd|token|key|auth(?:orization)?|cookie|_pat\b)"
+_SECRET_VALUE = r"""(?![$<{*~/]|\.{1,2}/|bearer\b|basic\b)(?P<value>[^\s"'&)]{6,})"""
+_SECRET_PLACES = tuple(
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        rf"""{_SECRET_NAME}\\?["']?(?:=|: ?| = )\\?["']?{_SECRET_VALUE}""",
+        rf"""(?:--[\w-]{{0,40}}{_SECRET_NAME}|\bbearer|\bbasic) ["']?{_SECRET_VALUE}""",
+        r"://[^\s:/@]*:(?![$<{*])(?P<value>[^\s/@]+)@",
+        r"""\bcurl\b.{0,200}? (?:-u|--user) ["']?[^\s:]*:(?![$<{*])(?P<value>[^\s"']+)""",
+        r"(?<![a-z\d])(?=[a-f\d-]{0,40}\d)(?P<value>[a-f\d]{8}(?:-[a-f\d]{4}){3}-[a-f\d]{12})",
+        r"(?<![a-z\d])(?=[a-z]{0,40}\d)(?=\d{0,40}[a-z])(?P<value>[a-z\d]{24,})",
+    )
+)
 
 
 @dataclass(slots=True)
@@ -45,7 +64,7 @@ class Plan:
     _configs: dict[Path, Json] = field(default_factory=dict[Path, Json])
 
     def masked(self, text: str) -> str:
-        for secret in sorted({*self.secrets, *secrets_in(text)}, key=len, reverse=True):
+        for secret in sorted({*self.secrets, *_secrets_in(text)}, key=len, reverse=True):
             text = text.replace(secret, "…")
         return text
 
@@ -90,7 +109,9 @@ class Plan:
             if not secret:
                 return text
             scheme = "Bearer " * text.startswith("Bearer ")
-            self.secrets.update(s for s in secrets_in(text) or [text.removeprefix(scheme)] if s[3:])
+            self.secrets.update(
+                s for s in _secrets_in(text) or [text.removeprefix(scheme)] if s[3:]
+            )
             if found.folder is None:
                 return text
             found.leave(f"a secret of {keys[-1]}", f"set the variable {variable} to it")
@@ -101,19 +122,19 @@ class Plan:
             for key in value.keys() & {"env", "headers", "query"}:
                 for name, text in value[key].items():
                     variable = variable_for(*[keys[-1]] * (key != "env"), name)
-                    value[key][name] = replaced(text, variable, secret=is_secret(name, str(text)))
+                    value[key][name] = replaced(text, variable, secret=_is_secret(name, str(text)))
             for index, text in enumerate(args := value.get("args", [])):
                 flag = args[index - 1] if index and args[index - 1].startswith("--") else ""
-                secret = bool(secrets_in(f"{flag} {text}"))
+                secret = bool(_secrets_in(f"{flag} {text}"))
                 args[index] = replaced(
                     text, variable_for(keys[-1], f"ARG_{index + 1}"), secret=secret
                 )
             if url := value.get("url"):
                 value["url"] = replaced(
-                    url, variable_for(keys[-1], "URL"), secret=bool(secrets_in(url))
+                    url, variable_for(keys[-1], "URL"), secret=bool(_secrets_in(url))
                 )
-        if found.folder and any(map(secrets_in, _texts(value))):
-            raise SaysoError(_SECRET)
+        if found.folder and any(map(_secrets_in, _texts(value))):
+            raise SaysoError(_MAY_BE_SECRET)
         return value
 
 
@@ -213,3 +234,78 @@ def _texts(value: Any) -> Iterator[str]:
         yield from (text for item in cast(list[Any], value) for text in _texts(item))
     elif isinstance(value, str):
         yield value
+
+
+def _secrets_in(text: str) -> list[str]:
+    """It errs towards seeing one."""
+    found = [match["value"] for place in _SECRET_PLACES for match in place.finditer(text)]
+    known = Regex("|".join(SECRETS.values()))
+    words = re.findall(r"[\w./+-]{16,}", text) if known.is_in(text) else []
+    return [*found, *(filter(known.is_in, words) if any(map(known.is_in, words)) else words)]
+
+
+def _is_secret(name: str, value: str) -> bool:
+    """For a variable or a header."""
+    literal = re.sub(r"\$\{\w+\}|(?i:^bearer\b)", "", value).strip()
+    is_plain = literal.lower() in ("", "true", "false", "0", "1") or literal.startswith(
+        ("/", "~", "./")
+    )
+    return bool(
+        _secrets_in(value) or (not is_plain and re.search(_SECRET_NAME, name, re.IGNORECASE))
+    )
+
+
+def short(path: Path, project: Path) -> str:
+    for folder, start in (project, ""), (Path.home(), "~/"):
+        if path.is_relative_to(folder):
+            return start + str(path.relative_to(folder))
+    return str(path)
+
+
+def left_out(plan: Plan, repository: Repository) -> dict[str, list[str]]:
+    """By file, a line for each reason."""
+    project, lines = repository.folders[-1], dict[str, list[str]]()
+    for found in plan.found:
+        for why, names in found.left.items():
+            counts = Counter(plan.masked(name)[:MAX_NAME_CHARS] for name in names).items()
+            listed = ", ".join(name + f" ({n} times)" * (n > 1) for name, n in counts)
+            for start in filter(listed.startswith, ("allow ", "ask ", "deny ", "a hook on ")):
+                listed = listed.replace(f", {start}", ", ")
+            lines.setdefault(short(found.path, project), []).append(
+                f"{listed}: {plan.masked(why)}."
+            )
+    by_reason: dict[str, list[str]] = {}
+    for path, why in unread(repository):
+        by_reason.setdefault(why, []).append(short(path, project))
+    if by_reason:
+        lines["Other files"] = [f"{', '.join(names)}: {why}." for why, names in by_reason.items()]
+    return lines
+
+
+def diff_lines(name: str, before: str, after: str) -> Iterator[str]:
+    return difflib.unified_diff(before.splitlines(), after.splitlines(), name, name, lineterm="")
+
+
+def add_to(document: Any, additions: list[tuple[Keys, Any]]) -> None:
+    """`document` is tomlkit's. What it holds already stays as it is written."""
+    import tomlkit
+
+    for keys, value in additions:
+        table = document
+        for index, key in enumerate(keys[:-1], 2):
+            if key not in table:
+                table[key] = tomlkit.table(is_super_table=index < len(keys) or _is_table(value))
+            table = table[key]
+        if not isinstance(value, list):
+            table[keys[-1]] = value
+            continue
+        if keys[-1] not in table:
+            table[keys[-1]] = tomlkit.aot() if _is_table(value) else tomlkit.array().multiline(True)
+        for item in cast(list[Any], value):
+            table[keys[-1]].append(item)
+            if _is_table(value) and (len(table) > 1 or len(table[keys[-1]]) > 1):
+                table[keys[-1]][-1].trivia.indent = "\n"
+
+
+def _is_table(value: Any) -> bool:
+    return isinstance(value[0] if type(value) is list else value, dict)

@@ -17,8 +17,8 @@ from ...workspace.cancel import CancelToken
 from ...workspace.errors import SaysoError
 from ..config.load import load_config
 from ..jobs.job_run import JobRun, Report
+from .channel import Recipient
 from .hub import Hub
-from .request import Recipient
 from .settings import CHAT
 
 MAX_QUEUED = 10

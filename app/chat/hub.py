@@ -21,9 +21,8 @@ from ...workspace.masking import Mask
 from ..config.load import load_config
 from ..jobs.job_run import Report
 from ..waiting_drafts import settle
-from .channel import Channel, requests_folder
+from .channel import Channel, ChatRequest, Recipient, requests_folder
 from .feature import obstacle
-from .request import ChatRequest, Recipient
 from .settings import CHAT, ChatSettings
 
 

@@ -1,21 +1,27 @@
-"""Reads and changes one config file. An error names the file and the line."""
+"""Reads and changes one config file, by its schema. An error names the file and the line."""
 
 import difflib
+import importlib
 import re
 import tomllib
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Any, TypeVar, get_args, get_origin
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError, create_model
 
 from ...agent.messages import Json
+from ...agent.settings import Section
 from ...session.options import UsageError
-from ...session.settings import FORMAT_VERSION
+from ...session.settings import FORMAT_VERSION, Keys, Setting, Settings
 from ...workspace.errors import SaysoError, explain
 from ...workspace.files.tree import Tree
 from ...workspace.records import changing, replace_file
-from .schema import all_settings
+
+S = TypeVar("S", bound=Section)
+
+_OF_THE_APP = ("app.config.screen", "app.chat.settings")
 
 MAX_CONFIG_BYTES = 1024 * 1024
 MAX_KEY_PARTS = 32
@@ -23,6 +29,45 @@ MAX_KEY_PARTS = 32
 # tomllib's time and memory grow with the square of a dotted key's parts.
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _ENDLESS_KEY = re.compile(rf"(?:\.{_KEY_PART}){{{MAX_KEY_PARTS}}}")
+
+
+@cache
+def declared() -> dict[Keys, Setting[Any]]:
+    """Those in the `settings.py` of each package in `tools/`, and the app's own."""
+    folder = Path(importlib.import_module("sayso.tools").__path__[0])
+    names = sorted(f"tools.{path.parent.name}.settings" for path in folder.glob("*/settings.py"))
+    modules = (importlib.import_module(f"sayso.{name}") for name in (*_OF_THE_APP, *names))
+    found: list[Any] = [value for module in modules for value in vars(module).values()]
+    settings: list[Setting[Any]] = [value for value in found if type(value) is Setting]
+    return {tuple(setting.key.split(".")): setting for setting in settings}
+
+
+def declared_at(keys: Keys) -> tuple[Setting[Any], Keys] | None:
+    """The feature's setting that `keys` lead into, and the keys below it."""
+    for own, setting in declared().items():
+        if keys[: len(own)] == own:
+            return setting, keys[len(own) :]
+    return None
+
+
+@cache
+def all_settings() -> type[Settings]:
+    """The schema: the core settings, and those that the features declare."""
+    return _extended(Settings, declared())
+
+
+def _extended(section: type[S], settings: dict[Keys, Setting[Any]]) -> type[S]:
+    fields: dict[str, Any] = {}
+    for name in dict.fromkeys(keys[0] for keys in settings):
+        if setting := settings.get((name,)):
+            kind, about = setting.kind, setting.about
+        else:
+            table: Any = section.model_fields[name].annotation
+            below = {keys[1:]: inner for keys, inner in settings.items() if keys[0] == name}
+            kind, about = _extended(table, below), ""
+        fields[name] = kind, Field(default_factory=kind, description=about)
+    # Under its old name, which error messages give.
+    return create_model(section.__name__, __base__=section, __module__="sayso", **fields)
 
 
 def read_config(path: Path) -> Json:

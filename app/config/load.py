@@ -1,20 +1,55 @@
-"""Finds the config files that bear on a folder, and loads them. Look-alikes get a warning."""
+"""Loads the config files that bear on a folder, each laid over the user's.
 
+What a project's file grants is held back until it is trusted. Look-alikes get a warning.
+"""
+
+import json
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from pathlib import Path
+from typing import Any, cast
 
+from ...agent.messages import Json
+from ...agent.policy.anchors import anchored
 from ...session.grants import Untrusted
-from ...session.settings import Settings
+from ...session.settings import Keys, Settings, path_from_start
 from ...workspace.files.guard import HiddenPaths
+from ...workspace.files.pathpattern import floats, is_glob, readings
 from ...workspace.folders import PROJECT_CONFIG, config_file
 from ...workspace.git.repository import Repository, is_foreign
 from ..assistants.restrictions import restrict
-from .files import read_config
-from .overlay import ConfigFile, overlay_file
-from .schema import all_settings, declared
+from .files import all_settings, declared, declared_at, read_config
+
+ALLOW_PATTERNS = ("tools", "exec", "allow_patterns")
+_GUARD_HOOKS = {("hooks", "before_tool"), ("hooks", "on_prompt")}
+"""They restrict, but they are programs, and so need trust."""
+
+# What is trusted is a digest of all other settings. A new entry here would void stored trust.
+_HARMLESS: set[Keys] = {
+    ("version",),
+    ("theme",),
+    ("permissions", "deny"),
+    ("tools", "block_paths"),
+    ("tools", "exec", "deny_patterns"),
+}
+_HARMLESS_IF_ON: set[Keys] = {("tools", "restrict_to_workspace"), ("tools", "block_home_keys")}
+
+_LIMITS: set[Keys] = {
+    ("max_turns",),
+    ("max_cost",),
+    *(("subagents", key) for key in ("max_running", "max_depth", "max_turns", "max_cost")),
+}
+# `draft` runs commands unasked, and `edits` writes unasked, so neither is within the other.
+_MODES_WITHIN = {
+    "plan": ("plan",),
+    "ask": ("plan", "ask"),
+    "draft": ("plan", "ask", "draft"),
+    "edits": ("plan", "ask", "edits"),
+    "auto": ("plan", "ask", "draft", "edits", "auto"),
+}
 
 _LIKE_CONFIG = re.compile(
     r"\.?(config|settings|permissions|sayso)([.-]local)?(\.(to?ml|ya?ml|jsonc?|ini|cfg|conf|txt))*",
@@ -25,6 +60,15 @@ _MISPLACED = (
     *(f"{dot}sayso.{kind}" for dot in ("", ".") for kind in ("toml", "yaml", "yml", "json")),
     *(".saysorc", ".Sayso/config.toml", ".SAYSO/config.toml"),
 )
+
+
+@dataclass(frozen=True, slots=True)
+class ConfigFile:
+    path: Path
+    way_up: str
+    """From the starting folder to the one that its relative paths start from."""
+    may_grant: bool
+    """False for a file from outside the repository, which can only restrict."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +89,7 @@ def load_config(project: Path) -> Config:
     values, unread = read_config(config_file()), list[str]()
     repository = Repository.around(project)
     files = list(find_configs(repository, unread))
-    asked = [overlay_file(file, values, project, unread) for file in files]
+    asked = [_overlay_file(file, values, project, unread) for file in files]
     asked += (file for setting in declared().values() for file in setting.other_files(project))
     restrict(values, repository, unread)
     unread += HiddenPaths(repository.folders).problems
@@ -114,3 +158,115 @@ def _is_same(other: Path, path: Path) -> bool:
 
 def _not_read(other: Path, path: Path) -> str:
     return f"{other} is not read, so nothing in it holds. Settings go in {path}, as TOML."
+
+
+def _overlay_file(
+    file: ConfigFile, values: Json, project: Path, unread: list[str]
+) -> Untrusted | None:
+    """Lays what counts of `file` over `values`, and returns what it still waits for."""
+    entries = dict(_flatten(read_config(file.path)))
+    if not entries:
+        return None
+    asked = Untrusted(file.way_up, PROJECT_CONFIG, to_trust(entries))
+    if not file.may_grant:
+        entries.pop(("theme",), None)
+    grants = [keys for keys, value in entries.items() if not narrows(keys, value, values)]
+    if not file.may_grant:
+        for keys in (keys for keys in grants if keys not in _GUARD_HOOKS):
+            del entries[keys]
+            if keys == ALLOW_PATTERNS:
+                unread.append(f"allow_patterns in {file.path} is not read: it would add to yours.")
+        grants = [keys for keys in grants if keys in entries]
+    withheld = grants if grants and not asked.is_trusted(project) else []
+    if not withheld and (model := entries.get(("model",))):
+        _keep_server_with_its_provider(values, model)
+    for keys, value in entries.items():
+        # A hook from outside the repository runs beside its own scripts.
+        beside = keys in _GUARD_HOOKS and not file.may_grant
+        way_up = str(file.path.parents[1]) if beside else file.way_up
+        if keys not in withheld:
+            _overlay(values, keys, from_start(keys, value, way_up))
+    return replace(asked, withheld=tuple(map(".".join, withheld))) if withheld else None
+
+
+def _keep_server_with_its_provider(users: Json, model: str) -> None:
+    """Left beside the project's `model`, the user's server would get another provider's key."""
+    provider = users.get("model", model).partition("/")[0]
+    if provider != model.partition("/")[0]:
+        for key, key_in_table in (("base_url", "base_url"), ("api", "protocol")):
+            if (value := users.pop(key, None)) and provider != "local":
+                _overlay(users, ("providers", provider, key_in_table), value)
+
+
+def _flatten(table: Json, above: Keys = ()) -> Iterator[tuple[Keys, Any]]:
+    found = declared_at(above)
+    merges = not found or found[0].merges_entries
+    for key, value in table.items():
+        if isinstance(value, dict) and merges:
+            yield from _flatten(cast(Json, value), (*above, key))
+        else:
+            yield (*above, key), value
+
+
+def _overlay(values: Json, keys: Keys, value: Any) -> None:
+    """Lists add up, so that a project cannot drop the user's deny rules."""
+    for key in keys[:-1]:
+        values = values.setdefault(key, {})
+    is_list = isinstance(value, list)
+    values[keys[-1]] = [*values.get(keys[-1], ()), *value] if is_list else value
+
+
+def to_trust(entries: dict[Keys, Any]) -> str:
+    """A config's settings as the user is shown them."""
+    return "\n".join(
+        f"{'.'.join(keys)} = {json.dumps(value, ensure_ascii=False)}"
+        for keys, value in entries.items()
+        if not _is_harmless(keys, value)
+    )
+
+
+def narrows(keys: Keys, value: Any, so_far: Json) -> bool:
+    """Whether a setting allows nothing that the settings `so_far` do not."""
+    if _is_harmless(keys, value):
+        return True
+    if found := declared_at(keys):
+        setting, below = found
+        return setting.narrows(below, value)
+    if keys not in (("mode",), ALLOW_PATTERNS, *_LIMITS):
+        return False
+    now: Any = reduce(getattr, keys, all_settings().model_validate(so_far))
+    if keys == ("mode",):
+        return value in _MODES_WITHIN[now]
+    if keys == ALLOW_PATTERNS:  # Lists add up, so only the first one narrows.
+        return not now or {*value} <= {*now}
+    return now is None or value <= now
+
+
+def _is_harmless(keys: Keys, value: object) -> bool:
+    return keys in _HARMLESS or (keys in _HARMLESS_IF_ON and value is True)
+
+
+def from_start(keys: Keys, value: Any, way_up: str) -> Any:
+    """`way_up` leads from the starting folder to the one whose config holds the setting."""
+    if way_up == ".":
+        return value
+    if found := declared_at(keys):
+        setting, below = found
+        return setting.from_start(below, value, way_up)
+    match keys:
+        case ("permissions", _):
+            return [anchored(rule, way_up) for rule in value]
+        case ("tools", "block_paths"):
+            meant = (one for entry in value for one in readings(os.path.expandvars(entry)))
+            return [path for entry in meant for path in _blocked(entry, way_up)]
+        case ("tools", "allow_paths") | ("drafts", "allow_folders"):
+            return [path_from_start(entry, way_up) for entry in value]
+        case _:
+            return value
+
+
+def _blocked(entry: str, way_up: str) -> list[str]:
+    """A glob that matches in any folder must also match the folders down to the start."""
+    if is_glob(entry) and floats(os.path.expanduser(entry)):
+        return [entry, f"{way_up}/**/{entry.removeprefix('**/')}"]
+    return [path_from_start(entry, way_up)]

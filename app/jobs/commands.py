@@ -38,8 +38,8 @@ from ...workspace.errors import SaysoError
 from ...workspace.folders import project_state
 from ..cli.tool_list import open_registry
 from ..config.load import load_config
-from ..terminal.confirm import confirm
 from ..terminal.progress import warn
+from ..terminal.review_lines import confirm
 from ..terminal.signals import cancelled_by_signals
 
 

@@ -1,13 +1,15 @@
-"""Finds which model is meant and opens it, and lists the models that a service offers."""
+"""Finds which model is meant and opens it with its fallback, and lists a service's models."""
 
 import sys
+import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import TYPE_CHECKING
 
 from ...agent.messages import Reply, Usage
-from ...agent.provider import KeyRefused, ModelError, ModelRequest, OnDelta, Provider
+from ...agent.provider import BadCall, KeyRefused, ModelError, ModelRequest, OnDelta, Provider
 from ...providers import catalog
 from ...providers.catalog import LIST_SECONDS, ModelInfo, list_models
 from ...providers.choice import ModelChoice, endpoint_of
@@ -15,17 +17,20 @@ from ...providers.connect import connect
 from ...providers.failures import Refusal
 from ...providers.sign_in import CLOUDS
 from ...session.options import Options, UsageError, provider_of
+from ...session.runtime import Model
 from ...session.secrets import secret_names
 from ...session.settings import ModelFacts, Settings
 from ...widgets.text.sanitize import one_line
 from ...workspace.cancel import CancelToken
 from ...workspace.errors import SaysoError
-from .fallback import Fallback
 from .services import PRESETS, NoKey, ServiceConfig, service_for
 
 if TYPE_CHECKING:
     from ...providers.local.planning import Plan
     from ...providers.windows import WatchedProvider
+
+FALLBACK_MINUTES = 5
+_MAX_WAIT_FOR_THE_FIRST = 10
 
 
 def models_of(service: ServiceConfig) -> list[ModelInfo]:
@@ -93,7 +98,7 @@ class ConfiguredModel:
         return window or catalog.context_window(*self._listed(self.provider.name))
 
     def price(self, name: str, usage: Usage) -> float | None:
-        if isinstance(self.provider, Fallback) and name == self.provider.other:
+        if isinstance(self.provider, _Fallback) and name == self.provider.other:
             return self.provider.price(usage)
         read, written = self.facts.input_price, self.facts.output_price
         if read is None or written is None:
@@ -176,7 +181,7 @@ def open_served(name: str, service: ServiceConfig, settings: Settings) -> Config
     if (other := settings.fallback_model) in (None, name):
         return first
     return replace(
-        first, provider=Fallback(first.provider, other, opener(other, service, settings))
+        first, provider=_Fallback(first.provider, other, opener(other, service, settings))
     )
 
 
@@ -225,3 +230,63 @@ def open_local(name: str, ready: "Plan", settings: Settings) -> ConfiguredModel:
 def _facts(name: str, settings: Settings, known: dict[str, float]) -> ModelFacts:
     configured = settings.models.get(name, ModelFacts())
     return ModelFacts.model_validate(known | configured.model_dump(exclude_none=True))
+
+
+class _Fallback:
+    """A second model that answers for a while when the first is overloaded.
+
+    It only turns to the other model. The attempt that asks it is the loop's next retry.
+    """
+
+    def __init__(self, first: Provider, other: str, open_other: Callable[[], Model]) -> None:
+        self.name, self.other = first.name, other
+        self._first, self._open_other = first, cache(open_other)
+        self._failures = 0
+        self._until = 0.0
+
+    def complete(self, request: ModelRequest, on_delta: OnDelta, cancel: CancelToken) -> Reply:
+        if time.monotonic() < self._until:
+            return self._ask_other(request, on_delta, cancel)
+        if self._until:
+            self._until = 0
+            request.tell(f"Trying {self.name} again.")
+        try:
+            reply = self._first.complete(request, on_delta, cancel)
+        except ModelError as error:
+            if error.retryable and not isinstance(error, BadCall):
+                self._failures += 1
+                if self._failures > 1 or (error.retry_after or 0) > _MAX_WAIT_FOR_THE_FIRST:
+                    self._turn(request, error)
+            raise
+        self._failures = 0
+        return reply
+
+    def _turn(self, request: ModelRequest, error: ModelError) -> None:
+        try:
+            self._open_other()
+        except SaysoError as failure:
+            request.tell(f"The fallback model {self.other} cannot be used. {failure}")
+            return
+        request.tell(
+            f"{self.name} is not answering. Using {self.other} for {FALLBACK_MINUTES} minutes."
+        )
+        self._until, error.retry_after = time.monotonic() + FALLBACK_MINUTES * 60, 0
+
+    def _ask_other(self, request: ModelRequest, on_delta: OnDelta, cancel: CancelToken) -> Reply:
+        try:
+            reply = self._open_other().provider.complete(request, on_delta, cancel)
+        except ModelError as error:
+            if not error.overflow and not isinstance(error, BadCall):
+                self._until, self._failures = time.monotonic(), 0
+                error.args = (f"The fallback model {self.other} failed too. {error}",)
+            raise
+        return replace(reply, model=self.other)
+
+    def price(self, usage: Usage) -> float | None:
+        return self._open_other().price(self.other, usage)
+
+    def close(self) -> None:
+        if close := getattr(self._first, "close", None):
+            close()
+        if self._open_other.cache_info().currsize:
+            self._open_other().close()

@@ -22,8 +22,7 @@ from ...workspace.errors import SaysoError, explain
 from ...workspace.folders import config_file
 from ...workspace.masking import Secret
 from ...workspace.wording import count
-from ..config.files import change_config, read_config
-from ..config.schema import all_settings
+from ..config.files import all_settings, change_config, read_config
 from .dialog import Back, Dialog
 from .local import local_folder, plan_for
 from .opening import ConfiguredModel, describe, models_of, open_local, open_served

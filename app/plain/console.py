@@ -6,7 +6,12 @@ import re
 import select
 import sys
 import termios
-from collections.abc import Generator, Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from functools import partial
+from typing import TypeVar
 
 from ...session.options import UsageError
 from ...widgets.text.sanitize import one_line, sanitize
@@ -17,6 +22,8 @@ from .line_editor import LineEditor, typed_text
 MAX_WAITING_BYTES = 4 * 1024 * 1024
 _LINE_END = re.compile(rb"\r\n?|\n")
 _LOCAL_MODES, _CHARACTERS = 3, 6
+
+T = TypeVar("T")
 
 
 class Stdin:
@@ -265,3 +272,66 @@ class Console:
         if text.strip():
             self.draft += text
             self.out.line("What you typed before this question does not answer it.")
+
+
+class ConsoleQueue:
+    """The lines and questions for the one thread that may use the console.
+
+    It runs them in the order in which they came, so nothing is printed into a question.
+    """
+
+    def __init__(self, console: Console, on_interrupt: Callable[[], None]) -> None:
+        self.console = console
+        self._on_interrupt = on_interrupt
+        self._tasks = deque[Callable[[], object]]()
+        self._idle = CancelToken()
+        self._asking = CancelToken()
+
+    def post(self, task: Callable[[], object]) -> None:
+        """From any thread, or a signal's handler."""
+        self._tasks.append(task)
+        self._idle.cancel()
+
+    def say(self, text: str) -> None:
+        self.post(partial(self.console.out.line, text))
+
+    def ask(self, question: Callable[[CancelToken], T], otherwise: T, about: str) -> Future[T]:
+        """Cancelling the future withdraws it. With no answer to be had, it is `otherwise`."""
+        future = Future[T]()
+        self.post(partial(self._put, question, otherwise, about, future))
+        return future
+
+    def break_off(self) -> None:
+        """End the question that is being asked."""
+        self._asking.cancel()
+
+    def work(self) -> CancelToken:
+        """Do all that has been posted. The token fires once there is more."""
+        while True:
+            self._idle = idle = CancelToken()
+            if not self._tasks:
+                return idle
+            self._tasks.popleft()()
+
+    def _put(
+        self, question: Callable[[CancelToken], T], answer: T, about: str, future: Future[T]
+    ) -> None:
+        self._asking = stop = CancelToken()
+        future.add_done_callback(lambda _: stop.cancel())
+        if future.done():
+            return
+        out = self.console.out
+        try:
+            answer = question(stop)
+        except KeyboardInterrupt:
+            self._on_interrupt()
+        except EOFError:
+            out.line(f"Not answered, since the input ended: {about}")
+        except Cancelled:
+            pass
+        if future.cancelled():
+            out.line(f"Withdrawn: {about}")
+        elif future.done():
+            out.line(f"Allowed by your last answer: {about}")
+        with suppress(InvalidStateError):
+            future.set_result(answer)

@@ -7,7 +7,7 @@ from ...providers.local.progress import Progress
 from ...widgets.setup.page import Page
 from ...workspace.cancel import Cancelled, CancelToken, in_background, wait_for
 from ..models.dialog import Back, Work
-from .console_queue import ConsoleQueue
+from .console import ConsoleQueue
 
 T = TypeVar("T")
 

@@ -23,8 +23,7 @@ from ...workspace.processes.command import check_line
 from ..startup import new_controller, start
 from ..terminal.commands import is_own_command, run_own_command
 from ..terminal.signals import on_stop_signals
-from .console import Console
-from .console_queue import ConsoleQueue
+from .console import Console, ConsoleQueue
 from .renderer import EventRenderer, notice
 from .review import Reviewer
 

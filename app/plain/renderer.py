@@ -13,7 +13,7 @@ from ...workspace.diff import FileDiff, diff_change, display_name, worth_showing
 from ...workspace.errors import SaysoError
 from ...workspace.files.patch import gist
 from ...workspace.workspace import Workspace
-from ..terminal.confirm import heading, hunk_lines
+from ..terminal.review_lines import heading, hunk_lines
 from .console import Output
 
 MAX_DIFF_LINES = 100

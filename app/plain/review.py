@@ -27,9 +27,15 @@ from ...workspace.diff import FileDiff
 from ...workspace.errors import SaysoError
 from ...workspace.git.own_changes import fold_own
 from ...workspace.processes.command import Command
-from ..terminal.confirm import command_lines, heading, hunk_lines, request_lines
 from ..terminal.editor import edit_text, editor_command
-from ..terminal.folded import change_lines, fold_lines
+from ..terminal.review_lines import (
+    change_lines,
+    command_lines,
+    fold_lines,
+    heading,
+    hunk_lines,
+    request_lines,
+)
 from .console import Console
 
 ANSWERS = {

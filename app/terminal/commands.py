@@ -104,7 +104,7 @@ def _help(invocation: Invocation) -> None:
 
 def _diff(invocation: Invocation) -> None:
     from ...workspace.git.own_changes import fold_own
-    from .folded import change_lines
+    from .review_lines import change_lines
 
     if invocation.argument.strip():
         return _diff_of(invocation)
@@ -125,7 +125,7 @@ def _diff(invocation: Invocation) -> None:
 def _diff_of(invocation: Invocation) -> None:
     from ...workspace.git.sources import Sources
     from . import changes
-    from .folded import folded_lines
+    from .review_lines import folded_lines
 
     runtime, frontend, cancel = invocation.runtime, invocation.frontend, CancelToken()
     with (

@@ -57,7 +57,7 @@ def _sections(events: Iterable[Event], workspace: Workspace, mask: Mask) -> Iter
 
 
 def _diffs(event: ChangesApplied, workspace: Workspace, mask: Mask) -> Iterator[str]:
-    from .confirm import every_line
+    from .review_lines import every_line
 
     try:
         for diff in diff_changeset(event.shown, workspace.blobs, workspace.project):

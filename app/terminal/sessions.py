@@ -1,6 +1,12 @@
-"""/new, /clear, /resume, /fork, /rename and /delete."""
+"""/new, /clear, /resume, /fork, /rename and /delete, and the list of sessions to choose from."""
 
+import json
+import os
+import time
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -9,9 +15,10 @@ from ...agent.log.session import SessionBusy
 from ...agent.review.requests import Action, Request
 from ...agent.review.undo import list_turns
 from ...session.commands.base import Invocation, SlashCommand
-from ...session.frontend import FrontendKind
+from ...session.frontend import Choice, FrontendKind
 from ...session.options import SessionElsewhere
 from ...session.stored import (
+    StoredSession,
     as_title,
     delete,
     find_session,
@@ -21,13 +28,114 @@ from ...session.stored import (
     new_session_path,
     paths_only_it_can_undo,
     stored_session,
+    stored_sessions,
 )
 from ...workspace.cancel import wait_for
 from ...workspace.diff import name_some
 from ...workspace.errors import SaysoError
-from ...workspace.git.repository import Repository
+from ...workspace.folders import project_state
+from ...workspace.git.repository import Repository, worktrees
 from ...workspace.processes.locks import is_locked
-from .session_list import Row, drafts_by_session, rows_of
+from ...workspace.wording import count
+
+MAX_PREVIEWED = 300
+"""In each folder. Older sessions are listed and found by their titles alone."""
+_MAX_TEXT = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class _Row:
+    folder: Path
+    session: StoredSession | None
+    """None stands for a new session in that folder."""
+    choice: Choice
+    preview: str
+
+
+def _rows_of(project: Path, current: str, *, with_worktrees: bool) -> list[_Row]:
+    """Each with what waits in it, and a preview.
+
+    This folder's come first, then the other worktrees', each with the latest first.
+    """
+    rows = [*_rows_in(project, "", current)]
+    for tree in worktrees(project) if with_worktrees else ():
+        if not project.is_relative_to(tree.root) or _is_nested(project, tree.root):
+            rows += _rows_in(tree.folder, tree.branch or tree.root.name, current)
+    return rows
+
+
+def _is_nested(project: Path, root: Path) -> bool:
+    """Whether `project` lies in a worktree that is itself inside `root`."""
+    folders = (project, *project.parents)
+    return any(os.path.lexists(folder / ".git") for folder in folders[: folders.index(root)])
+
+
+def _rows_in(folder: Path, worktree: str, current: str) -> Iterator[_Row]:
+    drafts, sessions = _drafts_by_session(folder), stored_sessions(folder)
+    where, listed = [f"in {worktree}"] * bool(worktree), False
+    for index, session in enumerate(sessions):
+        state, lines = _skim(session.path) if index < MAX_PREVIEWED else ("open", [])
+        waits = _waiting(drafts.pop(session.id, 0))
+        if session.id == current:
+            waits.append("this one")
+        elif is_locked(session.path):
+            waits = [f"{state} elsewhere", *waits * (state == "open")]
+        detail = " · ".join([*where, *waits, _age(session.updated)])
+        head = " · ".join([session.id, *[str(folder)] * bool(worktree)])
+        listed = True
+        yield _Row(folder, session, (session.title or "(no prompt)", detail), _preview(head, lines))
+    if worktree and (drafts or not listed):
+        detail = " · ".join([*where, *_waiting(drafts.total())])
+        yield _Row(folder, None, ("Start a new session", detail), str(folder))
+
+
+def _waiting(drafts: int) -> list[str]:
+    return [f"{count(drafts, 'draft')} wait{'s' * (drafts == 1)}"] * bool(drafts)
+
+
+def _drafts_by_session(folder: Path) -> Counter[str | None]:
+    from ...workspace.drafts.store import records_in
+
+    return Counter(record.session for record in records_in(project_state(folder) / "drafts"))
+
+
+def _skim(log: Path) -> tuple[str, list[str]]:
+    """What it is doing, if it is open; and its prompts and its last reply.
+
+    Only those lines are parsed, since a log is mostly the output of tools.
+    """
+    said, reply, working, asking = list[str](), b"", False, False
+    with suppress(OSError), log.open("rb") as file:
+        for line in file:
+            head = line[:100].split(b'"', 8)  # {"type":"KIND","agent":"ID",…
+            kind, is_main = b"".join(head[3:4]).decode(errors="replace"), head[7:8] == [b"main"]
+            if kind in ("approval_requested", "approval_decided"):
+                asking = kind == "approval_requested"
+            elif is_main and kind == "turn_ended":
+                working = asking = False
+            elif is_main and kind == "prompt_submitted":
+                with suppress(ValueError, LookupError, TypeError):
+                    said.append(f"> {' '.join(json.loads(line)['text'][:_MAX_TEXT].split())}")
+                reply, working = b"", True
+            elif is_main and kind == "reply_received":
+                reply = line
+    with suppress(ValueError, LookupError, TypeError):
+        blocks = json.loads(reply)["reply"]["blocks"]
+        text = "".join(block["text"] for block in blocks if block["kind"] == "text")
+        said += (f"  {line}" for line in text[:_MAX_TEXT].splitlines() if line.strip())
+    return "asks you" if asking else "working" if working else "open", said
+
+
+def _preview(head: str, lines: list[str]) -> str:
+    prompts = sum(line.startswith("> ") for line in lines)
+    return "\n".join([" · ".join([*[count(prompts, "prompt")] * bool(prompts), head]), *lines])
+
+
+def _age(moment: float) -> str:
+    minutes = max(int(time.time() - moment), 0) // 60
+    if minutes >= 24 * 60:
+        return time.strftime("%b %d %H:%M", time.localtime(moment))
+    return f"{minutes // 60} h ago" if minutes >= 60 else f"{minutes} min ago" if minutes else "now"
 
 
 def _own_log(invocation: Invocation) -> Path:
@@ -42,7 +150,7 @@ def _open(invocation: Invocation, path: Path) -> None:
     invocation.controller.open(invocation.runtime.settings, invocation.runtime.model, path)
 
 
-def _browse(invocation: Invocation, title: str, rows: list[Row]) -> Row:
+def _browse(invocation: Invocation, title: str, rows: list[_Row]) -> _Row:
     choices, previews = [row.choice for row in rows], [row.preview for row in rows]
     return rows[invocation.frontend.browse(title, choices, previews, invocation.cancel)]
 
@@ -66,7 +174,7 @@ def _resume(invocation: Invocation) -> None:
 
 def _pick_to_resume(invocation: Invocation) -> Path | None:
     project, current = invocation.runtime.project, invocation.runtime.session.id
-    rows = rows_of(project, current, with_worktrees=True)
+    rows = _rows_of(project, current, with_worktrees=True)
     if not (rows := [row for row in rows if not row.session or row.session.id != current]):
         return invocation.say("This project has no other session.")
     row = _browse(invocation, "Resume a session", rows)
@@ -89,7 +197,7 @@ def _fork(invocation: Invocation) -> None:
     name = as_title(invocation.argument) or f"{stored_session(log).title[:60]} (fork)"
     told = f"This is a fork, which works on the same files.\nTo go back: /resume {session.id}"
     added = [NoticeRaised(told)]
-    if drafts_by_session(runtime.project)[session.id]:
+    if _drafts_by_session(runtime.project)[session.id]:
         added = [
             NoticeRaised(f"{told}\nThe draft that waits stays with that session."),
             NoteAdded("Your draft stays with another session. Its changes are not in your files."),
@@ -113,7 +221,7 @@ def deletion_request(path: Path, project: Path, *, is_own: bool = False) -> Requ
     with suppress(SaysoError):  # One that cannot be read can still be deleted.
         if changed := name_some(paths_only_it_can_undo(path), project):
             warnings.append(f"Its changes stay, and lose their undo: {changed}.")
-    if drafts_by_session(project)[path.stem]:
+    if _drafts_by_session(project)[path.stem]:
         warnings.append("Its draft goes on waiting, and /review opens it.")
     title, about = "Delete this session", f"{stored_session(path).title}\n{path.stem}"
     return Request(title, Action(title, about), warnings=tuple(warnings), in_turn=False)
@@ -123,7 +231,7 @@ def _delete(invocation: Invocation) -> None:
     project, own = invocation.runtime.project, _own_log(invocation)
     if invocation.argument:
         path = find_session(project, invocation.argument, to_resume=False)
-    elif rows := rows_of(project, own.stem, with_worktrees=False):
+    elif rows := _rows_of(project, own.stem, with_worktrees=False):
         chosen = _browse(invocation, "Delete a session", rows).session
         assert chosen, "only another worktree has a row without one"
         path = chosen.path

@@ -6,7 +6,7 @@ from textual import events
 
 from ...widgets.picker import Picker
 from ...widgets.review.bar import key_of
-from ..config.keymap import ACTIONS, Keymap
+from ..config.screen import ACTIONS, Keymap
 from .terminal_app import PromptApp
 
 Handler = Callable[[], object]

@@ -12,7 +12,7 @@ from sayso.agent import events
 from sayso.agent.drafting.mode import DraftMode
 from sayso.agent.review.undo import net_changes, plan_redo, plan_undo
 from sayso.app.config.files import change_config, read_config
-from sayso.app.tui.prompt_history import PromptHistory
+from sayso.app.tui.presenters.recall import PromptHistory
 from sayso.app.waiting_drafts import settle
 from sayso.session import secrets
 from sayso.session.grants import GrantStore

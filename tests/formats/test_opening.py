@@ -13,7 +13,7 @@ from sayso.agent.conversation.history import History, without_rewound
 from sayso.agent.log.session import Session, event_line, read_events
 from sayso.agent.review.undo import plan_undo
 from sayso.app.config.load import load_config
-from sayso.app.tui.prompt_history import PromptHistory
+from sayso.app.tui.presenters.recall import PromptHistory
 from sayso.providers.local.store import inventory
 from sayso.session import secrets
 from sayso.session.grants import GrantStore

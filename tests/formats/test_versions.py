@@ -30,7 +30,7 @@ WRITERS = {
     "session/stored.py": "*.label.json",
     "app/config/files.py": "config.toml",
     "session/secrets.py": "keys.json",
-    "app/tui/prompt_history.py": "history.jsonl",
+    "app/tui/presenters/recall.py": "history.jsonl",
     "providers/local/store.py": "sayso.json",
     "tools/schedules/store.py": "jobs.sqlite",
     "tools/mcp/run.py": "mcp/*.json",

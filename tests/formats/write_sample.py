@@ -18,7 +18,7 @@ from sayso.agent import events as e
 from sayso.agent.log.session import Session
 from sayso.agent.messages import Image, Reasoning, Reply, Text, ToolCall, ToolSpec, Usage
 from sayso.app.config.files import change_config
-from sayso.app.tui.prompt_history import PromptHistory
+from sayso.app.tui.presenters.recall import PromptHistory
 from sayso.providers.local.store import write_receipt
 from sayso.session import secrets
 from sayso.session.grants import GrantStore

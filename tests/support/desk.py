@@ -14,7 +14,7 @@ from textual.binding import Binding
 
 from sayso.agent import events as ev
 from sayso.agent.messages import Reasoning, Reply, Text
-from sayso.app.config.keymap import Keymap
+from sayso.app.config.screen import Keymap
 from sayso.themes import THEMES
 from sayso.widgets import pane_layout
 from sayso.widgets.pane_layout import PaneLayout

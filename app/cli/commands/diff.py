@@ -67,7 +67,7 @@ def main(parsed: argparse.Namespace) -> int | None:
         lines = [*opening(source), *evidence.lines(), *evidence.failing_output().splitlines()]
         print(mask.text("\n".join(map(one_line, lines))), flush=True)
         if source.changeset:
-            from ...terminal.folded import folded_lines
+            from ...terminal.review_lines import folded_lines
 
             lines = folded_lines(source.fold(cancel))
             sys.stdout.writelines(f"{mask.text(line)}\n" for line in lines)

@@ -17,11 +17,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(parsed: argparse.Namespace) -> int:
     from ....widgets.text.sanitize import one_line
     from ....workspace.git.repository import Repository
-    from ...assistants.plan import make_plan
-    from ...assistants.report import add_to, diff_lines, left_out, short
+    from ...assistants.plan import add_to, diff_lines, left_out, make_plan, short
     from ...config.files import change_config, changed_config
     from ...config.load import load_and_warn, load_config
-    from ...terminal.confirm import agrees
+    from ...terminal.review_lines import agrees
 
     project = Path.cwd()
     load_and_warn(project)

@@ -25,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(parsed: argparse.Namespace) -> int | None:
     if not parsed.action:
         return _list(as_json=parsed.json)
-    from ...terminal.confirm import confirm
+    from ...terminal.review_lines import confirm
     from ...terminal.sessions import deletion_request
 
     project = Path.cwd()

@@ -6,7 +6,7 @@ from pathlib import Path
 from ....session.grants import Untrusted
 from ....session.options import Exit
 from ...config.load import load_and_warn
-from ...terminal.confirm import confirm
+from ...terminal.review_lines import confirm
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -25,9 +25,8 @@ from ....workspace.errors import SaysoError
 from ....workspace.git.own_changes import fold_own
 from ....workspace.workspace import Workspace
 from ...config.load import load_and_warn
-from ...terminal.confirm import agrees, request_lines
-from ...terminal.folded import change_lines
 from ...terminal.progress import Progress
+from ...terminal.review_lines import agrees, change_lines, request_lines
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,8 +6,9 @@ from .changes import Changes
 from .completion import Completion
 from .composing import Composing
 from .recall import Recall
+from .relay import Chat
 from .results import Excerpts, Jobs
-from .services import Chat, Schedules
+from .schedules import Schedules
 from .shell import UserShell
 from .status import Drafts, Usage
 from .upcoming import Queued, Todos

@@ -19,11 +19,11 @@ from sayso.agent.messages import Usage
 from sayso.agent.policy import Policy
 from sayso.agent.review.requests import Action, Question, Verdict
 from sayso.agent.state import Retries
-from sayso.app.config.schema import all_settings
+from sayso.app.config.files import all_settings
 from sayso.app.config.theme_files import read_themes
 from sayso.app.models.opening import open_model
-from sayso.app.terminal.confirm import request_lines
 from sayso.app.terminal.export import as_markdown
+from sayso.app.terminal.review_lines import request_lines
 from sayso.session.options import Options
 from sayso.session.stored import new_session_path
 from sayso.tools.memory.notes import note_bytes, parse_note

@@ -3,9 +3,8 @@ import sys
 
 import pytest
 
-from sayso.app.config.files import change_config
+from sayso.app.config.files import all_settings, change_config, declared
 from sayso.app.config.load import load_config
-from sayso.app.config.schema import all_settings, declared
 from sayso.app.models.services import service_for
 from sayso.session.options import UsageError
 from support.model_server import call

@@ -16,7 +16,7 @@ import pytest
 from sayso.agent.messages import UserMessage
 from sayso.agent.provider import KeyRefused, ModelRequest
 from sayso.app.config.load import load_config
-from sayso.app.models import fallback
+from sayso.app.models import opening
 from sayso.app.models.opening import open_model
 from sayso.app.models.services import service_for
 from sayso.providers import sign_in
@@ -310,7 +310,7 @@ def test_the_fallback_is_announced_and_billed_at_its_own_price(with_fallback, se
 
 
 def test_the_first_model_is_tried_again_later(with_fallback, server, monkeypatch):
-    monkeypatch.setattr(fallback, "MINUTES", 0)
+    monkeypatch.setattr(opening, "FALLBACK_MINUTES", 0)
     server.script(failure(429, headers={"Retry-After": 3600}), "Done.")
 
     done, asked = with_fallback()

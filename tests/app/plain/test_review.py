@@ -15,8 +15,7 @@ from sayso.agent.review.requests import (
     Request,
     Verdict,
 )
-from sayso.app.plain.console import Console, Output
-from sayso.app.plain.console_queue import ConsoleQueue
+from sayso.app.plain.console import Console, ConsoleQueue, Output
 from sayso.app.plain.review import Reviewer, line_answerer
 from sayso.session.options import UsageError
 from sayso.workspace.blobs import BlobStore

@@ -3,7 +3,7 @@
 import pytest
 from PIL import Image
 
-from sayso.app.tui.file_finder import FileIndex, index_files
+from sayso.app.tui.presenters.completion import FileIndex, index_files
 from sayso.tools.mentions import Mention, mentions, spelled, unfinished
 from sayso.workspace.blobs import BlobStore
 from sayso.workspace.cancel import CancelToken

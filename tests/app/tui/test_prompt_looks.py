@@ -2,7 +2,7 @@
 
 import pytest
 
-from sayso.app.config.keymap import Keymap
+from sayso.app.config.screen import Keymap
 from sayso.themes import ABOUT
 from sayso.widgets.keys_screen import KeysScreen
 from sayso.widgets.picker import Picker, ThemePicker

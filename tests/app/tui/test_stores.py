@@ -11,12 +11,12 @@ import pytest
 from PIL import Image
 
 from sayso.app.config.files import read_config
-from sayso.app.config.keymap import ACTIONS, Keymap, checked_key
+from sayso.app.config.screen import ACTIONS, Keymap, checked_key
 from sayso.app.config.theme_files import read_themes
 from sayso.app.terminal import clipboard
-from sayso.app.tui import prompt_history
 from sayso.app.tui.app import SaysoApp
-from sayso.app.tui.prompt_history import PromptHistory
+from sayso.app.tui.presenters import recall
+from sayso.app.tui.presenters.recall import PromptHistory
 from sayso.session.options import UsageError
 from sayso.themes import ABOUT, BUILT_IN
 from sayso.workspace.errors import SaysoError
@@ -41,7 +41,7 @@ def test_the_history_outlives_a_torn_line_and_a_later_version(project):
 
 
 def test_a_full_history_drops_its_oldest(project, monkeypatch):
-    monkeypatch.setattr(prompt_history, "MAX_BYTES", 400)
+    monkeypatch.setattr(recall, "MAX_BYTES", 400)
     history = PromptHistory(project)
     for number in range(50):
         history.add(str(number))

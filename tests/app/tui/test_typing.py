@@ -9,7 +9,7 @@ from PIL import Image
 from textual import events
 
 from sayso.agent.hooks import Hook
-from sayso.app.tui.prompt_history import PromptHistory
+from sayso.app.tui.presenters.recall import PromptHistory
 from support.model_server import call, stalled
 from support.waiting import PATIENCE
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from sayso.app.config.schema import all_settings
+from sayso.app.config.files import all_settings
 from sayso.session.options import Options
 from sayso.workspace.folders import sessions_folder
 from support.harness import Harness, ScriptedModel

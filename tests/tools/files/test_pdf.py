@@ -6,7 +6,7 @@ import pytest
 from acp import schema
 from pypdf import PdfWriter
 
-from sayso.app.acp.prompts import read_prompt
+from sayso.app.acp.content import read_prompt
 from sayso.tools.files import reading
 from sayso.workspace.cancel import CancelToken
 from support.harness import error_of

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 
-from sayso.app.tui.prompt_history import PromptHistory
+from sayso.app.tui.presenters.recall import PromptHistory
 from sayso.tools.vault.store import open_vault
 from support.editor import Editor, diffs_in
 from support.model_server import PROTOCOLS, call, reply

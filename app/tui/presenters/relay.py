@@ -6,13 +6,15 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import ExitStack, suppress
 from functools import partial
 
-from ...agent.review.requests import Answerer, Request, Verdict
-from ...session.options import Options
-from ...session.settings import Settings
-from .settings import CHAT
+from ....agent.review.requests import Answerer, Request, Verdict
+from ....session.options import Options
+from ....session.runtime import Runtime
+from ....session.settings import Settings
+from ...chat.settings import CHAT
+from ..session_view import Presenter
 
 
-class Relay:
+class _Relay:
     """An answerer that also asks in chat once the screen has waited long enough."""
 
     def __init__(
@@ -43,7 +45,7 @@ class Relay:
             self._cleanup.close()
 
     def _send(self, request: Request, answer: Future[Verdict]) -> None:
-        from .hub import open_hub
+        from ...chat.hub import open_hub
 
         with self._lock:
             if not self._in_chat:
@@ -55,7 +57,7 @@ class Relay:
             answer.add_done_callback(lambda _: from_chat.cancel())
 
     def _take(self, answer: Future[Verdict], key_before: float, from_chat: Future[Verdict]) -> None:
-        from .request import NO_ANSWER, SET_ASIDE
+        from ...chat.channel import NO_ANSWER, SET_ASIDE
 
         if from_chat.cancelled() or from_chat.exception():
             return
@@ -65,3 +67,24 @@ class Relay:
             return
         with suppress(InvalidStateError):
             answer.set_result(verdict)
+
+
+class Chat(Presenter):
+    _relay: _Relay | None = None
+    _joined: Runtime | None = None
+
+    def reset(self) -> None:
+        view, runtime = self.view, self.view.runtime
+        chat = runtime.settings.get(CHAT)
+        if runtime is self._joined or not (chat.channels and chat.relay_after):
+            return
+        self._joined = runtime
+        if not self._relay:
+            self._relay = _Relay(
+                runtime.options,
+                runtime.settings,
+                view.controller.say,
+                lambda: view.host.keyboard.last,
+            )
+            view.cleanup.callback(self._relay.close)
+        view.frontend.answerer = partial(self._relay.ask, view.requests.ask)

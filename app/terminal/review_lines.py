@@ -1,4 +1,4 @@
-"""A request as plain lines, and a yes or no on the terminal."""
+"""A request or a change as plain lines to review, and the yes or no that follows on a terminal."""
 
 import sys
 from collections.abc import Iterable, Iterator
@@ -7,10 +7,15 @@ from ...agent.review.requests import Action, Commands, Question, Request
 from ...session.options import UsageError
 from ...widgets.text.sanitize import one_line, sanitize
 from ...workspace.diff import FileDiff, Hunk
-from ...workspace.folds import heading_of
+from ...workspace.folds import Fold, Folded, FoldedFile, Passage, heading_of, passages
+from ...workspace.folds.grouping import grouped
+from ...workspace.folds.passages import gap_between
+from ...workspace.folds.result import place_of
 from ...workspace.processes.command import Command
 
-CONTEXT_LINES = 2
+_CONTEXT_LINES = 2
+
+_MARKS = {"same": " ", "folded": "~", "removed": "-", "added": "+"}
 
 
 def confirm(request: Request, *, assume_yes: bool) -> bool:
@@ -76,17 +81,17 @@ def heading(diff: FileDiff) -> str:
 
 
 def hunk_lines(diff: FileDiff, hunk: Hunk) -> Iterator[str]:
-    position = max(hunk[0].old.start - CONTEXT_LINES, 0)
+    position = max(hunk[0].old.start - _CONTEXT_LINES, 0)
     yield f"@@ line {position + 1}" + _scope(diff, hunk)
     for run in hunk:
-        yield from (marked(" ", line) for line in diff.old_lines[position : run.old.start])
-        yield from (marked("-", diff.old_lines[index]) for index in run.old)
-        yield from (marked("+", diff.new_lines[index]) for index in run.new)
+        yield from (_marked(" ", line) for line in diff.old_lines[position : run.old.start])
+        yield from (_marked("-", diff.old_lines[index]) for index in run.old)
+        yield from (_marked("+", diff.new_lines[index]) for index in run.new)
         position = run.old.stop
-    yield from (marked(" ", line) for line in diff.old_lines[position : position + CONTEXT_LINES])
+    yield from (_marked(" ", line) for line in diff.old_lines[position : position + _CONTEXT_LINES])
 
 
-def marked(mark: str, line: str) -> str:
+def _marked(mark: str, line: str) -> str:
     end = "" if line.endswith("\n") or mark == " " else " (no line end)"
     return mark + sanitize(line.removesuffix("\n"), strict=True) + end
 
@@ -97,3 +102,65 @@ def _scope(diff: FileDiff, hunk: Hunk) -> str:
     lines, span = (diff.new_lines, hunk[0].new) if hunk[0].new else (diff.old_lines, hunk[0].old)
     name = heading_of(diff.name, lines, next((n for n in span if lines[n].strip()), span[0]))
     return f", in {one_line(name, strict=True)}" if name else ""
+
+
+def change_lines(folded: Folded) -> Iterator[str]:
+    """For sayso's own changes, where a small one needs no summary."""
+    if folded.folds:
+        yield from folded_lines(folded)
+        return
+    yield from _finding_lines(folded)
+    yield from every_line(file.diff for file in folded.files)
+
+
+def _finding_lines(folded: Folded) -> Iterator[str]:
+    for finding in folded.findings:
+        yield one_line(f"! {finding.path}:{finding.line}: {finding.text}", strict=True)
+        if finding.quote:
+            yield f"    {one_line(finding.quote, strict=True)}"
+
+
+def folded_lines(folded: Folded) -> Iterator[str]:
+    """A summary, the findings, what is to be read, and the folds."""
+    yield folded.summary
+    if folded.findings:
+        yield from ("", *_finding_lines(folded))
+    for file, found in passages(folded, _CONTEXT_LINES):
+        if found or file.diff.notes:
+            yield from ("", _file_heading(file))
+        for passage in found:
+            yield from passage_lines(folded, passage)
+    if folded.folds:
+        yield from ("", "Folded")
+    for fold in grouped(folded):
+        yield from fold_lines(folded, fold)
+
+
+def _file_heading(file: FoldedFile) -> str:
+    renamed = f", renamed from {one_line(file.old_name, strict=True)}" if file.renamed_from else ""
+    return heading(file.diff) + renamed
+
+
+def passage_lines(folded: Folded, passage: Passage) -> Iterator[str]:
+    """A line marked ~ has changed, but only as a fold says."""
+    lines = [row.line for row in passage.rows]
+    first = next((line for line in lines if line.side == "new"), lines[0])
+    title = f"@@ line {first.at + 1}" + (f", in {passage.heading}" if passage.heading else "")
+    if origin := passage.moved_from:
+        title += (
+            f", moved from {place_of(folded.files, origin, first if first.side == 'new' else None)}"
+        )
+    yield one_line(title, strict=True)
+    for above, (kind, line) in zip([lines[0], *lines], passage.rows, strict=False):
+        yield from filter(None, [gap_between(above, line)])
+        yield _marked(_MARKS[kind], folded.text(line))
+
+
+def fold_lines(folded: Folded, fold: Fold) -> Iterator[str]:
+    yield one_line(f"{fold.kind}: {fold.summary}", strict=True)
+    renamed = dict.fromkeys(piece.new_file for piece in fold.pieces if fold.kind == "renamed")
+    for file in [folded.files[index] for index in renamed][: len(renamed) > 1]:
+        yield one_line(f"  {file.old_name} → {file.diff.name}", strict=True)
+    for line in fold.example:
+        mark = " " if fold.kind == "moved" else "-" if line.side == "old" else "+"
+        yield "  " + _marked(mark, folded.text(line))
