@@ -26,8 +26,7 @@ from ...workspace.git.own_changes import fold_own
 from ...workspace.processes.command import Command
 from ...workspace.wording import count
 from ..text.highlight import lexer_for_language
-from . import field as editing
-from . import wording
+from . import editing, wording
 from .bar import Hint, KeyBar, key_of
 from .choices import Choices, first_news
 from .command_list import CommandList
