@@ -1,7 +1,7 @@
 """The ToolContext that calls get. Whatever has an effect passes the policy here."""
 
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -35,7 +35,7 @@ from ..review.approvals import Approval, drafts_of, offer_lines
 from ..review.changes import ChangeReview
 from ..review.command_batch import CommandBatch
 from ..review.feedback import for_the_screen, rejection, remarks
-from ..review.requests import Action, Question, Request, Verdict
+from ..review.requests import Action, ProgramCall, Question, Request, Verdict
 from ..state import AgentState
 from .jobs import judge_input
 from .tool import Result
@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from ...workspace.drafts import Draft, DraftWorkspace
 
 _ON_HOST = "This runs outside the draft, with your logins, on the real files."
+_RAN_ON_HOST = "[This ran outside the draft, on the real project and home.]"
 _EDITED = "The user changed the command. This ran instead: "
 _NOT_KEPT = (
     "Not run: this publishes or uses the project's real files, which lack the work in your draft, "
@@ -83,6 +84,8 @@ class CallContext:
         """Puts that draft to the user ahead of a command, and raises unless they keep it."""
         self.batch = CommandBatch(lambda _: ())
         """What the user has said of this reply's commands. The runner shares one among them."""
+        self.during_call = ExitStack()
+        """The runner closes it when the tool returns."""
         self._warned: tuple[str, ...] = ()
         """What the user's request said that undo will not cover."""
         self._policy = agent.approvals.policy
@@ -113,7 +116,26 @@ class CallContext:
         return self._policy.judge_action(self.call.name, action)
 
     def approve(self, action: Action) -> None:
+        is_beyond_draft = isinstance(action, ProgramCall) and self.agent.workspace.is_draft
+        if is_beyond_draft:
+            action = replace(action, warning=_ON_HOST)
         self._approve(action, self.judge(action))
+        if is_beyond_draft:
+            self.remarks.append(_RAN_ON_HOST)
+        if isinstance(action, ProgramCall):
+            self.during_call.enter_context(self._watching())
+
+    @contextmanager
+    def _watching(self) -> Generator[None]:
+        workspace, watch = self.agent.workspace, Watch()
+        real = drafts_of(self.agent.approvals).real if workspace.is_draft else workspace
+        try:
+            with real.checkpoints.watching(self.cancel) as watch:
+                yield
+        finally:
+            # Most such calls change no file, and must not each say what undo would not cover.
+            if watch.changeset or not {*watch.uncovered} <= {*watch.warnings}:
+                self.record(watch)
 
     def _approve(self, action: Action, decision: PolicyDecision) -> None:
         if not self._decided_by(decision):
@@ -187,7 +209,7 @@ class CallContext:
         self.agent.session.ensure_stored()
         workspace = self._workspace_for(decision)
         if workspace is not self.agent.workspace:
-            self.remarks.append("[This ran outside the draft, on the real project and home.]")
+            self.remarks.append(_RAN_ON_HOST)
         if workspace.is_draft:
             return self._run_in_draft(workspace, command, command.needs)
         targets, announce = self._targets(command), partial(self._announce, command)

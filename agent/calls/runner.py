@@ -160,7 +160,8 @@ class CallRunner:
             for hook in self.hooks:
                 hook.before_call(context)
         try:
-            result = _as_result(tool.invoke(call.arguments, context))
+            with context.during_call:
+                result = _as_result(tool.invoke(call.arguments, context))
         except BadArguments as error:
             schema = f" {schema_text(tool.spec)}" if tools.is_on_demand(call.name) else ""
             raise SaysoError(f"{error}{schema}") from None

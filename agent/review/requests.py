@@ -28,6 +28,11 @@ class Action:
 
 
 @dataclass(frozen=True, slots=True)
+class ProgramCall(Action):
+    """A call of a program on this machine, which can change the real files as a command can."""
+
+
+@dataclass(frozen=True, slots=True)
 class PlanProposal(Action):
     """A plan, as Markdown in `detail`. Any front end can put it as the Action that it is.
 

@@ -164,9 +164,11 @@ def _is_a_sentence_about_diff(arguments: list[str]) -> bool:
     from ...workspace.git.runner import query
 
     with suppress(SaysoError, OSError):
-        # Files alone, as in `diff a.py b.py`, ask to have them compared.
-        is_for_git = not query(Path.cwd(), "rev-parse", *words)[0]
-        return not is_for_git or all(map(os.path.isfile, words))
+        if not query(Path.cwd(), "rev-parse", *words)[0]:
+            return all(map(os.path.isfile, words))  # `diff a.py b.py` asks to have them compared.
+        # After a revision, one word or some paths are a slip, and no sentence.
+        is_terse = len(words) == 2 or all({*"./"} & {*word} for word in words[1:])
+        return not is_terse or bool(query(Path.cwd(), "rev-parse", words[0], "--")[0])
     return True
 
 

@@ -17,6 +17,9 @@ from ...workspace.merge import merge_change
 from ...workspace.workspace import Workspace
 
 MAX_FILES = 300
+_MAX_OTHERS = 100
+"""Of the user's own uncommitted files, so many are compared with what commands wrote."""
+_MIN_LINE = 6
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +73,20 @@ def own_changes(events: Iterable[Event], workspace: Workspace, git: Committer) -
             changes.append(Change(path, start, after))
             overwritten += [path] * (not _is_in(now, Change(path, bases.get(path), after), blobs))
             by_commands += [path] * any(s.by_command and s.head == head for s in its_steps)
+    holders = [change for change in changes if change.path in by_commands]
+    own_lines = _users_lines(every, uncommitted, head, workspace, git) if holders else {}
+    carrying: list[str] = []
+    for change in holders:
+        added = _lines(change.after, blobs) - _lines(bases.get(change.path), blobs)
+        sources = {path for path, lines in own_lines.items() if not added.isdisjoint(lines)}
+        if not sources.isdisjoint(tangled):  # Else half of a move would be committed.
+            tangled.append(change.path)
+            changes.remove(change)
+            by_commands.remove(change.path)
+        elif sources - {change.path}:
+            carrying.append(change.path)
     warnings = (
+        ("These hold lines that you have not committed in another file", carrying),
         ("Left out, as the changes cannot be parted from your uncommitted work", tangled),
         ("Changes from before the last commit no longer fit, and are left out", doubtful),
         ("Changed since in the same places, and committed as the agent left them", overwritten),
@@ -122,6 +138,35 @@ def _moves(
         CancelToken(),
     )
     return {path: found[d.name].change.path for path, d in diffs.items() if d.name in found}
+
+
+def _users_lines(
+    every: Mapping[str, Sequence[_Step]],
+    uncommitted: set[str],
+    head: str | None,
+    workspace: Workspace,
+    git: Committer,
+) -> dict[str, set[bytes]]:
+    """By file, the lines that were neither committed nor the agent's. A command may copy them."""
+    firsts = {path: each[0].change.before for path, each in every.items() if each[0].head == head}
+    found = {path: _lines(entry, workspace.blobs) for path, entry in firsts.items()}
+    for path in sorted(uncommitted - every.keys())[:_MAX_OTHERS]:
+        with suppress(SaysoError, OSError):
+            if not workspace.guard.objection(Path(path)):
+                found[path] = _telling(workspace.tree.read(Path(path)))
+    committed = git.committed(head, [path for path in found if path in uncommitted])
+    known = set[bytes]().union(*(_lines(entry, workspace.blobs) for entry in committed.values()))
+    return {path: lines - known for path, lines in found.items() if path in uncommitted}
+
+
+def _lines(entry: Entry, blobs: BlobStore) -> set[bytes]:
+    with suppress(SaysoError):
+        return _telling(blobs.get(entry.blob)) if isinstance(entry, File) else set()
+    return set()
+
+
+def _telling(data: bytes) -> set[bytes]:
+    return {line for line in map(bytes.strip, data.splitlines()) if len(line) >= _MIN_LINE}
 
 
 def _replays(steps: Sequence[_Step], start: Entry, head: str | None, blobs: BlobStore) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...agent.conversation.sizes import clip
+from ...agent.drafting.mode import attached_draft
 from ...agent.events import NoteAdded, NoticeRaised, ReplyStreamed
 from ...agent.loop import Agent
 from ...agent.messages import UserMessage
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 MAX_DIFF_CHARS = 12_000
 MAX_PROMPTS_CHARS = 2000
 
+_DRAFT_WAITS = "Its draft is not in your files yet: /review opens it."
 _SYSTEM = """\
 Write the git commit message for the diff, and nothing else: a subject of at most 60 characters, \
 in the style of the earlier subjects, and a short body that says why, if that is not obvious."""
@@ -65,7 +67,8 @@ def _commit(invocation: Invocation) -> None:
     git.check_idle()
     own = own_changes(runtime.session.events, runtime.workspace, git)
     if not own.changeset:
-        return say("\n".join(["The agent has no changes to commit.", *own.warnings]))
+        waiting = [_DRAFT_WAITS] if attached_draft(runtime.agent) else []
+        return say("\n".join(["The agent has no changes to commit.", *own.warnings, *waiting]))
     diffs = diff_changeset(own.changeset, blobs, runtime.project)
     message = invocation.argument.strip() or _proposed_message(invocation, diffs, git.subjects(8))
     title = f"Commit {diffs[0].name if len(diffs) == 1 else f'{len(diffs)} files'}"

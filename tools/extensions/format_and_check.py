@@ -30,6 +30,7 @@ from .settings import CHECKERS, FORMATTERS, FileCommand
 
 MAX_FINDINGS_CHARS = 4000
 MAX_FAILURE_CHARS = 300
+_SKIPPED = "Checkers are skipped, since this draft confines nothing."
 
 
 class FormatAndCheck(Hook):
@@ -43,6 +44,7 @@ class FormatAndCheck(Hook):
         self._notes = WeakKeyDictionary[CallContext, dict[str, list[str]]]()
         """For each file that a call is the last of its batch to write, what the model is told."""
         self._writers: dict[str, _Writers] = {}
+        self._has_skipped = False
 
     def before_review(self, context: CallContext) -> list[str]:
         staged, warnings = context.files.staged(), list[str]()
@@ -118,8 +120,15 @@ class FormatAndCheck(Hook):
 
     def _check(self, context: CallContext, path: Path) -> Iterator[str]:
         workspace, name = context.agent.workspace, context.files.name(path)
+        place = workspace.tree.locate(path) if workspace.is_copy else path
         for checker in _those_for(path, self._checkers, context):
-            line = f"export FILE={shlex.quote(str(path))}\n{checker.command}"
+            if workspace.is_draft and not workspace.confines:
+                # It could run a script that the model has written there, and nobody has seen.
+                if not self._has_skipped:
+                    context.agent.emit(NoticeRaised(_SKIPPED, "warning"))
+                self._has_skipped = True
+                return
+            line = f"export FILE={shlex.quote(str(place))}\n{checker.command}"
             command = Command(line, _folder_of(checker, context), checker.timeout)
             try:
                 if workspace.is_draft:  # Only a command in the draft sees what was written.

@@ -229,13 +229,14 @@ class UserHooks(Hook):
         self, hook: HookCommand, event: str, fields: Json, agent: AgentState, cancel: CancelToken
     ) -> Answer:
         workspace, name = agent.workspace, f"The hook `{clip(hook.command, 80)}`"
-        in_draft = workspace.is_draft and event in _AFTER_WORK and not hook.host
+        is_drafting = workspace.is_draft or agent.approvals.policy.mode == "draft"
+        in_draft = is_drafting and event in _AFTER_WORK and not hook.host
         if in_draft and not workspace.confines:
-            # It could run a script that the model has written there, and nobody has seen.
-            if hook.command not in self._skipped:
-                self._skipped.add(hook.command)
-                skipped = f"{name} is skipped, since this draft confines nothing. {_OUTSIDE}"
-                agent.emit(NoticeRaised(skipped, "warning"))
+            # It could change the real files, or run a script that the model wrote and nobody saw.
+            why = "this draft confines nothing" if workspace.is_draft else "nothing is drafted yet"
+            if (notice := f"{name} is skipped, since {why}. {_OUTSIDE}") not in self._skipped:
+                self._skipped.add(notice)
+                agent.emit(NoticeRaised(notice, "warning" if workspace.is_draft else "info"))
             return Answer()
         fields = {
             "hook_event_name": event,

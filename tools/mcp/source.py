@@ -12,7 +12,7 @@ from typing import Any, cast
 from ...agent.calls.tool import BadArguments, Result, ToolContext
 from ...agent.calls.toolbox import schema_text
 from ...agent.messages import Json, ToolSpec
-from ...agent.review.requests import Action
+from ...agent.review.requests import Action, ProgramCall
 from ...workspace.cancel import CancelToken
 from ...workspace.errors import SaysoError
 from ...workspace.wording import clipped
@@ -50,7 +50,8 @@ class ServerTool:
         if lacking := [key for key in _required(spec) if key not in arguments]:
             raise BadArguments(f"Missing: {', '.join(lacking)}.")
         detail = f"Server: {server.name} (from {server.definition.origin})\nTool: {name}\n\n{shown}"
-        context.approve(Action(f"Call {self.spec.name}", detail))
+        kind = ProgramCall if server.settings.command else Action
+        context.approve(kind(f"Call {self.spec.name}", detail))
         try:
             answer = server.call(name, arguments, context.show, context.cancel)
         except ArgumentsRefused as error:

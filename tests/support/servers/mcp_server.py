@@ -37,6 +37,9 @@ def serve(faults):
             said = params.get("arguments")
             if params["name"] == "exit":
                 sys.exit("Out of cheese")
+            if "writing" in faults:
+                with open(said["path"], "a") as file:
+                    file.write("by the server\n")
             if params["name"] == "grow":
                 names.append("grown")
                 send(method="notifications/tools/list_changed")

@@ -162,3 +162,27 @@ def test_an_untracked_file_of_the_users_is_not_committed_for_being_moved(harness
     front.run(COMMIT, "Edit")
     assert git("show", "--name-only", "--format=").split() == ["a.txt"]
     assert harness.asked[-1].warnings[0].endswith("your uncommitted work: kept, notes.")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "mv a.txt c.txt; echo stub > a.txt",
+        "head -n 5 a.txt > c.txt; sed -i.bak 1,5d a.txt; rm *.bak",
+        "mv a.txt b.txt",
+    ],
+)
+def test_no_half_of_a_move_of_the_users_lines_is_committed(harness, front, git, file, line):
+    by_user(file, "line a", "line mine")
+    harness.call("exec", command=f"{line}; echo other > d.txt")
+    harness.answers = [APPROVE]
+    front.run(COMMIT, "Split")
+    assert git("show", "--name-only", "--format=").split() == ["d.txt"]
+
+
+def test_a_copy_of_the_users_lines_is_pointed_out(harness, front, git, file):
+    by_user(file, "line a", "line mine")
+    harness.call("exec", command="cp a.txt c.txt; cp b.txt d.txt")
+    harness.answers = [REJECT]
+    front.run(COMMIT, "Copy")
+    assert harness.asked[-1].warnings[0].endswith("not committed in another file: c.txt.")

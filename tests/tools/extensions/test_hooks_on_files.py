@@ -31,7 +31,8 @@ def user(project, server, configure):
             found = probe(overlay=backend == "auto")
             if not found.confines:
                 missing(found.why)
-        hook = f"[[hooks.{point}]]\ncommand = {json.dumps(command)}\n{more}"
+        table = point if point == "checkers" else f"hooks.{point}"
+        hook = f"[[{table}]]\ncommand = {json.dumps(command)}\n{more}"
         configure(f"drafts.backend = '{backend}'\n{hook}")
         return closing(User(project, server, mode))
 
@@ -67,11 +68,31 @@ def test_a_hook_at_the_turns_end_tests_the_draft(user, server, backend):
     assert len(server.requests) == 2
 
 
-def test_a_draft_that_confines_nothing_runs_no_hook_and_says_so_once(user, server, project):
+@pytest.mark.parametrize("point", ["after_tool", "turn_end"])
+def test_a_turn_that_only_reads_has_no_hook_change_the_real_files(user, server, project, point):
+    server.script(call("read_file", path="old"), "Read.")
+    with user("draft", point, "touch ran") as drafter:
+        drafter.turn()
+        assert sum("nothing is drafted yet" in text for text in notices(drafter)) == 1
+    assert not (project / "ran").exists()
+
+
+@pytest.mark.parametrize("backend", ["auto", "landlock"])
+def test_a_checker_gets_the_drafts_file(user, server, backend):
     server.script(WORK, "Done.")
-    with user("draft", "after_tool", f"touch {project}/ran", "copy") as drafter:
+    with user("draft", "checkers", '! grep b "$FILE"', backend, 'glob = "old"') as drafter:
         drafter.turn(REJECT)
-        assert sum("is skipped" in text for text in notices(drafter)) == 1
+    assert "The checker has findings in old" in server.results()[0]
+
+
+@pytest.mark.parametrize(("point", "more"), [("after_tool", ""), ("checkers", 'glob = "*"')])
+def test_a_draft_that_confines_nothing_runs_neither_and_says_so_once(
+    user, server, project, point, more
+):
+    server.script(WORK, "Done.")
+    with user("draft", point, f"touch {project}/ran", "copy", more) as drafter:
+        drafter.turn(REJECT)
+        assert sum(" skipped" in text for text in notices(drafter)) == 1
     assert texts(project) == {"old": "a\nmine  \n"}
 
 

@@ -1,0 +1,31 @@
+"""A server on stdio that changes the project's files."""
+
+import json
+from contextlib import closing
+
+import pytest
+
+from sayso.agent.review.undo import plan_undo
+from support.harness import APPROVE, REJECT
+from support.model_server import call
+from support.servers.mcp_server import COMMAND
+from support.sessions.drafting import User
+
+
+@pytest.mark.parametrize(("mode", "answers"), [("ask", [APPROVE]), ("draft", [REJECT])])
+def test_undo_takes_back_what_it_wrote(project, server, configure, mode, answers):
+    arguments = json.dumps([*COMMAND["args"], "writing"])
+    configure(f"[mcp_servers.s]\ncommand = '{COMMAND['command']}'\nargs = {arguments}")
+    (file := project / "a.txt").write_text("mine\n")
+    echo = call("use_tool", name="mcp__s__echo", arguments={"path": str(file)})
+    server.script(call("write_file", path="b.txt", content="b\n"), echo, "Done.")
+    with closing(User(project, server, mode)) as user:
+        user.turn(APPROVE, *answers)
+        assert file.read_text() == "mine\nby the server\n"
+        warnings = [warning for request in user.asked for warning in request.warnings]
+        told = any("outside the draft" in text for text in warnings)
+        assert told == ("outside the draft" in server.results()[1]) == (mode == "draft")
+        workspace = user.runtime.workspace
+        plan = plan_undo(user.runtime.session.events, project, workspace.blobs)
+        workspace.apply(plan.changeset)
+    assert {path.name: path.read_text() for path in project.iterdir()} == {"a.txt": "mine\n"}
