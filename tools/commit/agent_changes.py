@@ -1,8 +1,9 @@
 """Separates the agent's changes from the user's, by replaying them onto the last commit."""
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from ...agent.events import ChangesApplied, Event
@@ -13,6 +14,7 @@ from ...workspace.diff import diff_change, name_some
 from ...workspace.errors import SaysoError
 from ...workspace.folds.renames import find_renames
 from ...workspace.git.commit import Committer, as_git_keeps
+from ...workspace.git.repository import root_of
 from ...workspace.merge import merge_change
 from ...workspace.workspace import Workspace
 
@@ -20,6 +22,14 @@ MAX_FILES = 300
 _MAX_OTHERS = 100
 """Of the user's own uncommitted files, so many are compared with what commands wrote."""
 _MIN_LINE = 6
+
+_CARRYING = "These hold lines that you have not committed in another file"
+_TANGLED = "Left out, as the changes cannot be parted from your uncommitted work"
+_NESTED = "Left out, as they lie in another repository"
+_DOUBTFUL = "Changes from before the last commit no longer fit, and are left out"
+_OVERWRITTEN = "Changed since in the same places, and committed as the agent left them"
+_BY_COMMANDS = "Changed while a command ran, perhaps by you"
+_WARNINGS = _CARRYING, _TANGLED, _NESTED, _DOUBTFUL, _OVERWRITTEN, _BY_COMMANDS
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,62 +48,122 @@ class OwnChanges:
 
 
 def own_changes(events: Iterable[Event], workspace: Workspace, git: Committer) -> OwnChanges:
-    uncommitted, head, blobs = git.uncommitted(), git.head(), workspace.blobs
-    every = _steps(events)
-    steps = {path: each for path, each in every.items() if path in uncommitted}
-    if len(steps) > MAX_FILES:
-        raise SaysoError(f"{len(steps):,} files have changed, and /commit takes {MAX_FILES}.")
-    moves = _moves(every, steps, head, workspace)
-    committed, changes = git.committed(head, {*steps, *moves.values()}), list[Change]()
-    tangled, doubtful, overwritten, by_commands = (list[str]() for _ in range(4))
-    bases = dict(committed)
-    for new, old in moves.items():
-        # The user's own lines go along with a moved file, so it is replayed from its old name.
-        (*earlier, gone), (come, *later) = every[old], steps[new]
+    return _Separation(_steps(events), workspace, git).run()
+
+
+class _Separation:
+    def __init__(self, every: dict[str, list[_Step]], workspace: Workspace, git: Committer) -> None:
+        self._every, self._workspace, self._git = every, workspace, git
+        self._uncommitted, self._head, self._blobs = git.uncommitted(), git.head(), workspace.blobs
+        self._steps = {path: each for path, each in every.items() if path in self._uncommitted}
+        if (size := len(self._steps)) > MAX_FILES:
+            raise SaysoError(f"{size:,} files have changed, and /commit takes {MAX_FILES}.")
+        self._old_names = self._moves()
+        self._committed = git.committed(self._head, {*self._steps, *self._old_names.values()})
+        self._bases = dict(self._committed)
+        """What each file's steps are replayed on."""
+        self._changes: dict[str, Change] = {}
+        self._named: dict[str, list[str]] = {warning: [] for warning in _WARNINGS}
+
+    def run(self) -> OwnChanges:
+        for new, old in self._old_names.items():
+            self._follow_move(old, new)
+        for path, steps in self._steps.items():
+            self._replay_file(path, steps)
+        self._look_for_users_lines()
+        root, root_at = self._git.root, cache(root_of)
+        recent = (path for path, steps in self._every.items() if steps[-1].head == self._head)
+        self._named[_NESTED] += (
+            p for p in recent if root in (root_at(Path(p).parent) or root).parents
+        )
+        project = self._workspace.project
+        said = (
+            f"{what}: {name_some(paths, project)}." for what, paths in self._named.items() if paths
+        )
+        return OwnChanges(self._head, Changeset.of(self._changes.values()), tuple(said))
+
+    def _moves(self) -> dict[str, str]:
+        """By new path the old one, of the files that the agent has moved since the last commit."""
+        lasts = (each[-1] for each in self._every.values())
+        firsts = (each[0] for each in self._steps.values())
+        gone = [
+            step.change
+            for step in lasts
+            if step.head == self._head and not step.change.after
+            if isinstance(before := step.change.before, File) and self._blobs.has_bytes(before.blob)
+        ]
+        come = [s.change for s in firsts if s.head == self._head and not s.change.before]
+        diffs = (
+            [diff_change(c, self._blobs, Path()) for c in (*gone, *come)] if gone and come else []
+        )
+        found = find_renames(diffs, {}, CancelToken())
+        return {d.change.path: found[d.name].change.path for d in diffs if d.name in found}
+
+    def _follow_move(self, old: str, new: str) -> None:
+        """The user's own lines go along with a moved file, so it is replayed from its old name."""
+        (*earlier, gone), (come, *later) = self._every[old], self._steps[new]
+        if gone.change.before == (base := self._committed.get(old)):
+            return
         joint = replace(come, change=Change(new, gone.change.before, come.change.after))
-        if gone.change.before == committed.get(old):
-            continue
-        if _replays(chain := [*earlier, joint, *later], committed.get(old), head, blobs):
-            steps[new], bases[new] = chain, committed[old]
-            steps[old] = [replace(gone, change=Change(old, committed[old], None))]
-        else:
-            tangled += old, new
-            steps = {path: each for path, each in steps.items() if path not in (old, new)}
-    for path, its_steps in steps.items():
-        start, now = committed.get(path), as_git_keeps(workspace.tree.entry(Path(path), blobs))
-        if now == start:
-            continue
+        chain = [*earlier, joint, *later]
+        with suppress(SaysoError):
+            if base and _replay(chain, base, self._head, self._blobs):
+                self._steps[new], self._bases[new] = chain, base
+                self._steps[old] = [replace(gone, change=Change(old, base, None))]
+                return
+        self._named[_TANGLED] += old, new
+        self._steps.pop(old, None)
+        del self._steps[new]
+
+    def _replay_file(self, path: str, steps: Sequence[_Step]) -> None:
+        start, base, blobs = self._committed.get(path), self._bases.get(path), self._blobs
+        if (now := as_git_keeps(self._workspace.tree.entry(Path(path), blobs))) == start:
+            return
         try:
-            after, skipped = _replay(its_steps, bases.get(path), head, blobs)
+            after, skipped = _replay(steps, base, self._head, blobs)
         except SaysoError:
-            tangled.append(path)
-            continue
-        doubtful += [path] * (skipped and after != now)
+            self._named[_TANGLED].append(path)
+            return
+        if skipped and after != now:
+            self._named[_DOUBTFUL].append(path)
         if after != start:
-            changes.append(Change(path, start, after))
-            overwritten += [path] * (not _is_in(now, Change(path, bases.get(path), after), blobs))
-            by_commands += [path] * any(s.by_command and s.head == head for s in its_steps)
-    holders = [change for change in changes if change.path in by_commands]
-    own_lines = _users_lines(every, uncommitted, head, workspace, git) if holders else {}
-    carrying: list[str] = []
-    for change in holders:
-        added = _lines(change.after, blobs) - _lines(bases.get(change.path), blobs)
-        sources = {path for path, lines in own_lines.items() if not added.isdisjoint(lines)}
-        if not sources.isdisjoint(tangled):  # Else half of a move would be committed.
-            tangled.append(change.path)
-            changes.remove(change)
-            by_commands.remove(change.path)
-        elif sources - {change.path}:
-            carrying.append(change.path)
-    warnings = (
-        ("These hold lines that you have not committed in another file", carrying),
-        ("Left out, as the changes cannot be parted from your uncommitted work", tangled),
-        ("Changes from before the last commit no longer fit, and are left out", doubtful),
-        ("Changed since in the same places, and committed as the agent left them", overwritten),
-        ("Changed while a command ran, perhaps by you", by_commands),
-    )
-    said = (f"{what}: {name_some(paths, workspace.project)}." for what, paths in warnings if paths)
-    return OwnChanges(head, Changeset.of(changes), tuple(said))
+            self._changes[path] = Change(path, start, after)
+            if not _is_in(now, Change(path, base, after), blobs):
+                self._named[_OVERWRITTEN].append(path)
+            if any(step.by_command and step.head == self._head for step in steps):
+                self._named[_BY_COMMANDS].append(path)
+
+    def _look_for_users_lines(self) -> None:
+        """A command may have copied them to another file, or moved them."""
+        written, tangled = [*self._named[_BY_COMMANDS]], {*self._named[_TANGLED]}
+        users = self._users_lines() if written else {}
+        for path in written:
+            before, after = self._bases.get(path), self._changes[path].after
+            added = _lines(after, self._blobs) - _lines(before, self._blobs)
+            sources = {other for other, lines in users.items() if not added.isdisjoint(lines)}
+            if sources & tangled:  # Else half of a move would be committed.
+                del self._changes[path]
+                self._named[_BY_COMMANDS].remove(path)
+                self._named[_TANGLED].append(path)
+            elif sources - {path}:
+                self._named[_CARRYING].append(path)
+
+    def _users_lines(self) -> dict[str, set[bytes]]:
+        """By file, the lines that were neither committed nor the agent's."""
+        firsts = {p: each[0] for p, each in self._every.items() if p in self._uncommitted}
+        found = {
+            p: _lines(s.change.before, self._blobs)
+            for p, s in firsts.items()
+            if s.head == self._head
+        }
+        others = sorted(self._uncommitted - self._every.keys())[:_MAX_OTHERS]
+        for path in others:
+            with suppress(SaysoError, OSError):
+                if not self._workspace.guard.objection(Path(path)):
+                    found[path] = _telling(self._workspace.tree.read(Path(path)))
+        committed = self._committed | self._git.committed(self._head, others)
+        known = set[bytes]().union(*(_lines(entry, self._blobs) for entry in committed.values()))
+        return {path: lines - known for path, lines in found.items()}
 
 
 def _steps(events: Iterable[Event]) -> dict[str, list[_Step]]:
@@ -115,50 +185,6 @@ def _steps(events: Iterable[Event]) -> dict[str, list[_Step]]:
     return steps
 
 
-def _moves(
-    every: Mapping[str, Sequence[_Step]],
-    uncommitted: Container[str],
-    head: str | None,
-    workspace: Workspace,
-) -> dict[str, str]:
-    """By new path the old one, of the files that the agent has moved since the last commit."""
-
-    def is_saved(entry: Entry) -> bool:
-        return isinstance(entry, File) and workspace.blobs.has_bytes(entry.blob)
-
-    lasts, firsts = ([each[n] for each in every.values() if each[n].head == head] for n in (-1, 0))
-    gone = [s.change for s in lasts if not s.change.after and is_saved(s.change.before)]
-    come = [s.change for s in firsts if not s.change.before and s.change.path in uncommitted]
-    if not (gone and come):
-        return {}
-    diffs = {c.path: diff_change(c, workspace.blobs, Path()) for c in come}
-    found = find_renames(
-        [*(diff_change(c, workspace.blobs, Path()) for c in gone), *diffs.values()],
-        {},
-        CancelToken(),
-    )
-    return {path: found[d.name].change.path for path, d in diffs.items() if d.name in found}
-
-
-def _users_lines(
-    every: Mapping[str, Sequence[_Step]],
-    uncommitted: set[str],
-    head: str | None,
-    workspace: Workspace,
-    git: Committer,
-) -> dict[str, set[bytes]]:
-    """By file, the lines that were neither committed nor the agent's. A command may copy them."""
-    firsts = {path: each[0].change.before for path, each in every.items() if each[0].head == head}
-    found = {path: _lines(entry, workspace.blobs) for path, entry in firsts.items()}
-    for path in sorted(uncommitted - every.keys())[:_MAX_OTHERS]:
-        with suppress(SaysoError, OSError):
-            if not workspace.guard.objection(Path(path)):
-                found[path] = _telling(workspace.tree.read(Path(path)))
-    committed = git.committed(head, [path for path in found if path in uncommitted])
-    known = set[bytes]().union(*(_lines(entry, workspace.blobs) for entry in committed.values()))
-    return {path: lines - known for path, lines in found.items() if path in uncommitted}
-
-
 def _lines(entry: Entry, blobs: BlobStore) -> set[bytes]:
     with suppress(SaysoError):
         return _telling(blobs.get(entry.blob)) if isinstance(entry, File) else set()
@@ -167,12 +193,6 @@ def _lines(entry: Entry, blobs: BlobStore) -> set[bytes]:
 
 def _telling(data: bytes) -> set[bytes]:
     return {line for line in map(bytes.strip, data.splitlines()) if len(line) >= _MIN_LINE}
-
-
-def _replays(steps: Sequence[_Step], start: Entry, head: str | None, blobs: BlobStore) -> bool:
-    with suppress(SaysoError):
-        return bool(start and _replay(steps, start, head, blobs))
-    return False
 
 
 def _replay(

@@ -67,7 +67,7 @@ class Committer:
         return self._git.text("log", f"-{count}", *flags, "HEAD", "--")
 
     def committed(self, commit: str | None, paths: Collection[str]) -> dict[str, Entry]:
-        if not commit:
+        if not (commit and paths):
             return {}
         rows = self._rows(paths, "ls-tree", "-r", "-z", commit)
         return {path: self._entry(path, mode, oid) for path, (mode, _, oid) in rows}

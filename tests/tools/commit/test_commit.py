@@ -186,3 +186,14 @@ def test_a_copy_of_the_users_lines_is_pointed_out(harness, front, git, file):
     harness.answers = [REJECT]
     front.run(COMMIT, "Copy")
     assert harness.asked[-1].warnings[0].endswith("not committed in another file: c.txt.")
+
+
+def test_a_change_in_a_repository_within_is_named_as_left_out(harness, front, git, file):
+    git("init", "-q", "library")
+    harness.call("write_file", path="library/new.txt", content="new\n")
+    by_agent(harness, "line k", "line agent")
+    harness.answers = [REJECT]
+    front.run(COMMIT, "Edit")
+    assert harness.asked[-1].warnings == (
+        "Left out, as they lie in another repository: library/new.txt.",
+    )
