@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ...workspace.folds import Finding
 
 Outcome = Literal["passed", "failed", "timed out", "could not start", "unsure"]
-""""unsure" is a pass that may have tested other files than those under review."""
+""""unsure" is a run that may have tested other files than those under review."""
 
 _MAX_LINE = 500
 

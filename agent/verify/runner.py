@@ -59,6 +59,8 @@ class Runner:
                 raise Refused(decision.reason)
             if subject.obstacle:
                 raise SaysoError(subject.obstacle)
+            entries, inexact = subject.as_files(entries) if subject.as_files else (entries, "")
+            inexact = subject.doubt or inexact
             with self._drafts.throwaway() as layer:
                 if not (layer.confines or may_stray):
                     raise SaysoError("Nothing can confine it in this project.")
@@ -74,13 +76,15 @@ class Runner:
 
                 with closing(self._real.shell.beside(MAX_OUTPUT_CHARS)) as shell:
                     result = shell.run(command, lambda _: None, cancel, launch)
-                doubt = subject.doubt or self._doubt(line, is_elsewhere=layer.snapshot is not None)
+                doubt = inexact or self._doubt(line, is_elsewhere=layer.snapshot is not None)
         except (SaysoError, OSError) as error:
             return RunResult("could not start", explain(error))
         refusals = grants.hosts.take_notes() if grants.hosts else []
         judged = self._judge(result, "\n".join([result.report, *refusals]), doubt)
         if refusals and judged.outcome == "failed" and not judged.failures:
             return RunResult("could not start", refusals[0], judged.output)
+        if inexact and judged.outcome == "failed":
+            return RunResult("unsure", f"it failed, but {inexact}", judged.output)
         return judged
 
     def _judge(self, result: CommandResult, output: str, doubt: str) -> RunResult:

@@ -1,7 +1,7 @@
 """The change to verify, and the sets of files that it gives: with it, without it, with a part."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -36,9 +36,11 @@ class Subject:
     """How the change's starting point differs from the real files, as an older commit does."""
     is_strangers: bool = False
     doubt: str = ""
-    """Why a pass would not be of exactly this change."""
+    """Why a run would not be of exactly this change."""
     obstacle: str = ""
     """Why nothing can be run on it."""
+    as_files: Callable[[Entries], tuple[Entries, str]] | None = None
+    """For entries that are as git stores them: the files themselves, and any doubt of those."""
 
     def base(self) -> Entries:
         return {**self.beneath, **{diff.change.path: diff.change.before for diff in self.diffs}}
@@ -91,6 +93,7 @@ def subject_of(sources: "Sources", source: "Source", diffs: Sequence[FileDiff]) 
         is_strangers=sources.has_strangers,
         doubt=doubt,
         obstacle=obstacle,
+        as_files=sources.checkout(source).files,
     )
 
 

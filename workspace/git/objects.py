@@ -27,6 +27,7 @@ _FIRST_BATCH, _BATCH = 64, 4_096
 _MAX_FOUND_BYTES = 16 << 20
 _MAX_INSTALLED = 100
 _INSTALLED = re.compile(r"(.*?/)??node_modules/|.+/(?=pyvenv\.cfg$)")
+_STAND_IN = re.compile(rb"\[.{1,60}(, too large to show|: not in the patch)\]\n")
 _FOUND = re.compile(rb"([^\0]*)\0(\d+)\0([^\n]*)\n")
 
 
@@ -125,6 +126,11 @@ class ObjectReader:
 
     def search(self, tree: str, words: Collection[str]) -> Iterator[tuple[str, int, str]]:
         return lines_with(self.git, words, tree)
+
+
+def is_stand_in(data: bytes) -> bool:
+    """Whether it is the line that shows in place of a file whose bytes are not at hand."""
+    return bool(_STAND_IN.fullmatch(data))
 
 
 def read_blobs(git: Git, names: Sequence[str]) -> dict[str, bytes]:

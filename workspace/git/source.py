@@ -46,6 +46,8 @@ class Source:
     """
     base: str = ""
     """The tree that it starts from, if that is known."""
+    ends_on_disk: bool = False
+    """Whether its new side is the working tree."""
 
     def files(self) -> list[tuple[str, Change]]:
         """By name, in reading order. This reads no file's content."""

@@ -19,6 +19,7 @@ from ..errors import SaysoError
 from ..processes.environment import child_environment
 from ..processes.piped import run_piped
 from ..processes.programs import find_program, outside_path
+from .checkout import Checkout
 from .objects import HeldBlobs, NoRepository, ObjectReader
 from .patch_source import commits_apart, patch_source
 from .patches import MAX_PATCH_BYTES
@@ -132,6 +133,13 @@ class Sources:
             return Changeset()
         return self._between("", self._reader.working_tree()[0], source.base).changeset
 
+    def checkout(self, source: Source) -> Checkout:
+        try:
+            reader = self._reader
+        except NoRepository:
+            reader = None
+        return Checkout(source, reader, is_strangers=self.has_strangers)
+
     def _lacking(self, message: str) -> SaysoError:
         return SaysoError(f"{message} {_UNSHALLOW}" if self._reader.shallow_commits() else message)
 
@@ -140,7 +148,7 @@ class Sources:
 
     def _to_working_tree(self, title: str, base: str) -> Source:
         tree, notes = self._reader.working_tree()
-        return replace(self._between(title, base, tree), notes=tuple(notes))
+        return replace(self._between(title, base, tree), notes=tuple(notes), ends_on_disk=True)
 
     def _commits(self, tip: str, bases: Sequence[str]) -> list[Commit]:
         span = "--reverse", "--topo-order", tip, "--not", *bases, "--"
