@@ -82,7 +82,9 @@ class Checkout:
             return entry, f"{name} needs a git filter, and none is run on a stranger's files"
         git = replace(self._reader.git, max_bytes=MAX_BLOB_BYTES)
         id = git.text("hash-object", "-w", "--stdin", "--no-filters", data=data)
-        ran = git.run("cat-file", "--filters", f"--path={name}", id, env=_NO_INDEX)
+        # Git LFS stores in the scratch folder, and finds the user's files beside an alternate.
+        env = _NO_INDEX | {"GIT_ALTERNATE_OBJECT_DIRECTORIES": str(self._reader.objects)}
+        ran = git.run("cat-file", "--filters", f"--path={name}", id, env=env)
         # Unless a filter is marked as required, git only complains when it fails.
         if ran.status or ran.cut or re.search(r"^error:", ran.errors, re.MULTILINE):
             return entry, f"git could not check out {name}"

@@ -48,11 +48,12 @@ class ObjectReader:
         objects, index, shallow, up, *_ = os.fsdecode(ran.output).split("\n")
         self.root = (folder / up).resolve()
         self._index, self._shallow, self._scratch = folder / index, folder / shallow, scratch
+        self.objects = (folder / objects).resolve()
         (scratch / "objects/info").mkdir(parents=True)
-        (scratch / "objects/info/alternates").write_bytes(os.fsencode((folder / objects).resolve()))
+        (scratch / "objects/info/alternates").write_bytes(bytes(self.objects))
         env["GIT_OBJECT_DIRECTORY"] = str(scratch / "objects")
         env["GIT_INDEX_FILE"] = str(scratch / "index")
-        self.git = Git(self.root, env, _SETTINGS, cancel=cancel)
+        self.git = Git(self.root, env, (*_SETTINGS, f"lfs.storage={scratch}/lfs"), cancel=cancel)
 
     def shallow_commits(self) -> list[str]:
         """Those whose parents a shallow clone lacks."""

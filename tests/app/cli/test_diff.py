@@ -95,6 +95,16 @@ def test_uncommitted_and_staged_work_show_and_nothing_is_written(repo, read, mon
     assert repo.everything() == before
 
 
+def test_git_lfs_is_told_to_store_outside_the_repository(repo, read):
+    store = "d=$(git config lfs.storage || echo .git/lfs); mkdir -p $d; tee $d/object"
+    repo.git("config", "filter.lfs.clean", store)
+    repo.commit("Track", {".gitattributes": "*.dat filter=lfs\n"})
+    repo.write({"a.dat": "a\n"})
+    before = repo.everything()
+    assert read() == ["a.dat new 1 a"]
+    assert repo.everything() == before
+
+
 def test_installed_packages_that_git_does_not_ignore_are_named_and_left_out(repo, diff, read):
     repo.write({"kept/pyvenv.cfg": "k\n", "web/node_modules/ours.js": "o\n"})
     repo.git("add", "kept", "web")
