@@ -28,6 +28,7 @@ from .evidence import RunResult, failures_in
 from .subject import Entries, Stamps, Subject
 
 MAX_OUTPUT_CHARS = 200_000
+_FROM_ROOT = "{} is outside this folder, and was left as it is. Run this from the repository's root"
 
 
 class Runner:
@@ -60,11 +61,14 @@ class Runner:
             if subject.obstacle:
                 raise SaysoError(subject.obstacle)
             entries, inexact = subject.as_files(entries) if subject.as_files else (entries, "")
-            inexact = subject.doubt or inexact
             with self._drafts.throwaway() as layer:
                 if not (layer.confines or may_stray):
                     raise SaysoError("Nothing can confine it in this project.")
-                _lay(layer.tree, subject.blobs, entries)
+                if unlaid := _lay(layer.tree, subject.blobs, entries):
+                    inexact = inexact or _FROM_ROOT.format(
+                        os.path.relpath(unlaid[0], command.folder)
+                    )
+                inexact = subject.doubt or inexact
                 grants = self._strangers_grants() if subject.is_strangers else self._own_grants()
                 confined = layer.launcher(grants, lambda: not layer.tree.closed)
 
@@ -140,17 +144,24 @@ def _is_env_file(name: str) -> bool:
     return name.startswith(".env") or name.endswith(".env") or name in (".npmrc", ".dev.vars")
 
 
-def _lay(tree: DraftTree, blobs: BlobStore, entries: Mapping[str, Entry]) -> None:
+def _lay(tree: DraftTree, blobs: BlobStore, entries: Mapping[str, Entry]) -> list[str]:
     """Make each path hold its entry. No link is followed: the entries may be a stranger's.
 
-    Nothing is journalled, since nothing comes out of the draft.
+    Nothing is journalled, since nothing comes out of the draft. Returns the paths elsewhere in the
+    repository that hold something else, and that the draft cannot change.
     """
     views = {tree.project: tree.root, **tree.outside}
+    repository, unlaid = Repository.around(tree.project).root, list[str]()
     for path, entry in sorted(entries.items()):
-        top = next((top for top in views if top in Path(path).parents), tree.project)
-        root, name = views[top], name_in(top, Path(path))
+        top = next((top for top in views if top in Path(path).parents), repository)
+        root, name = views.get(top, top), name_in(top, Path(path))
         place, view = root / name, Lookup(root)
         old = view.status(name)
+        if top not in views:
+            is_same = _holds(place, entry, blobs) if old and entry else not (old or entry)
+            if not is_same:
+                unlaid.append(path)
+            continue
         if entry is None:
             if old:
                 _remove(place)
@@ -167,6 +178,7 @@ def _lay(tree: DraftTree, blobs: BlobStore, entries: Mapping[str, Entry]) -> Non
         if old and isinstance(entry, File) and time.time() - old.st_mtime < 1:
             # Python takes its bytecode for fresh if the second and the size are the same.
             os.utime(place, (old.st_mtime + 1, old.st_mtime + 1))
+    return unlaid
 
 
 def _holds(place: Path, entry: File | Folder | Link, blobs: BlobStore) -> bool:

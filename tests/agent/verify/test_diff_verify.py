@@ -220,3 +220,25 @@ def test_a_file_that_is_saved_after_its_diff_was_read_is_in_doubt(calc, project)
         assert checkout.files(entries) == ({}, "")
         (project / "calc.py").write_text("later")
         assert checkout.files(entries) == ({}, "calc.py was saved after it was read")
+
+
+@pytest.mark.parametrize("backend", ["overlay", "landlock"])
+def test_a_subfolder_is_verified_while_the_files_outside_it_are_those_on_disk(
+    calc, verified, cli, project, monkeypatch, backend
+):
+    calc("grep -q two a.txt", more='[drafts]\nbackend = "landlock"' * (backend == "landlock"))
+    (project / "sub").mkdir()
+    commit(project, {"sub/a.txt": b"one\n"})
+    monkeypatch.chdir(project / "sub")
+    (project / "sub/a.txt").write_text("two\n")
+    (project / "calc.py").write_text("")
+    (project / "test_calc.py").unlink()
+    assert verified() == [("unsure", "passed")]
+    commit(project, {})
+    assert verified("HEAD^!") == [("unsure", "passed")]
+    (project / "calc.py").write_text("later")
+    assert (
+        "unsure: ../calc.py is outside this folder, and was left as it is. "
+        "Run this from the repository's root"
+    ) in cli("diff", "--verify", "HEAD^!").out
+    assert (project / "calc.py").read_text() == "later"
