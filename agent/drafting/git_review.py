@@ -36,7 +36,7 @@ class GitReview:
             return request
         history = repository.history
         fitted = self._fit(_NOT_ALL * bool(repository.overruled & history.paths))
-        lines = (*describe(fitted.changes), *fitted.notes, *history.summary)
+        lines = (*describe(fitted.changes), *fitted.notes, *repository.lacking, *history.summary)
         # Beside diffs only the last details show, and the commands matter more there.
         parts = history.details, request.details
         first, last = parts if self.outcome.changeset else parts[::-1]
@@ -45,16 +45,19 @@ class GitReview:
     def keep(self) -> GitKept:
         """Call it once the files that the user chose have been written."""
         from ...workspace.git.moving import move
+        from ...workspace.git.pointers import keep_lfs_files
 
         repository = self.outcome.repository
         if not repository.changes:
             return GitKept()
         fitted = self._fit(_NOT_ALL * self._holds_rejected())
-        moved, error = move(fitted.changes, self.real.project, repository.pack)
+        moved, error = (), keep_lfs_files(repository.lfs)
+        if not error:
+            moved, error = move(fitted.changes, self.real.project, repository.pack)
         if error:
             line = f"Its git changes wait in draft {self.draft_id}, to be kept again: {error}"
             return GitKept(moved, (*describe(moved), line), failed=True)
-        return GitKept(moved, (*describe(moved), *fitted.notes))
+        return GitKept(moved, (*describe(moved), *fitted.notes, *repository.lacking))
 
     def _fit(self, held: str) -> "Fitted":
         from ...workspace.git.moving import fit

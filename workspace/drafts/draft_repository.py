@@ -19,6 +19,7 @@ from ..errors import SaysoError, explain
 from ..git.changes import GitChanges, between, inverse, name_head, net, split_head
 from ..git.history import History, index_value, read_history
 from ..git.moving import UNMERGED, object_format, plain_git, read_index, write_index
+from ..git.pointers import lacking_submodules, lfs_files
 from ..git.refs import Refs, read_refs
 from ..git.repository import GitFolders
 from ..git.runner import Git
@@ -30,7 +31,7 @@ from .record import VERSION, load
 MAX_PACK_BYTES = 512 << 20
 _TIMEOUT_SECONDS = 120
 _ROUTINE = re.compile(
-    r"objects/(?!info/alternates).*|refs/(heads/.*|tags/.*|stash)|packed-refs|info/refs|"
+    r"objects/(?!info/alternates).*|refs/(heads/.*|tags/.*|stash)|packed-refs|info/refs|lfs/.*|"
     r"(worktrees/[^/]+/)?"
     r"(logs/.*|(ORIG_|FETCH_)?HEAD|index|sharedindex\.\w+|COMMIT_EDITMSG|AUTO_MERGE|MERGE_RR)"
 )
@@ -50,6 +51,10 @@ class GitOutcome:
     notes: tuple[str, ...] = ()
     overruled: frozenset[str] = frozenset()
     """Files that the user has edited in a review, and whose staged version lacks that."""
+    lfs: dict[Path, Path] = field(default_factory=dict[Path, Path])
+    """The Git LFS files that `changes` need: where each goes, and where it lies in the draft."""
+    lacking: tuple[str, ...] = ()
+    """A sentence on each thing that `changes` need, and that cannot be kept."""
 
     def __bool__(self) -> bool:
         return bool(self.changes or self.error)
@@ -252,10 +257,13 @@ class DraftRepository:
         with self._quarantine(git) as checked:
             checked.output("index-pack", "--strict", "--stdin", data=pack)
             history = read_history(checked, changes, real, changeset)
+            lfs, lost = lfs_files(history.files, checked, self._real, self._layer.tree)
+        lacking = (*lost, *lacking_submodules(history.files, self._real))
         index = {str(self._real.root / c.name): c.after for c in changes if c.kind == "index"}
         agreed = {c.path for c in changeset if index.get(c.path, "") == index_value(c.after)}
         overruled = frozenset(stored.edited) - agreed
-        return GitOutcome(changes, history, pack if listed else b"", "", notes, overruled)
+        pack = pack if listed else b""
+        return GitOutcome(changes, history, pack, "", notes, overruled, lfs, lacking)
 
     @contextmanager
     def _draft_git(self, format: str) -> Generator[Git]:

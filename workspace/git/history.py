@@ -30,6 +30,8 @@ class History:
     """Whole messages, and the diffs."""
     paths: frozenset[str] = frozenset()
     """The files that the commits or the index change. Stashes do not count."""
+    files: GitChanges = ()
+    """Each version of a file that a commit, a stash or the index brings."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +87,9 @@ def read_history(git: Git, changes: GitChanges, real: Refs, shown: Changeset) ->
         summary.append(f"Git also holds changes that the files' diff does not show: {some}.")
     summary += _left_behind(git, changes, real)
     paths = {file.name for file in (*staged, *(f for commit in commits for f in commit.files))}
-    return History(tuple(summary), tuple(details), frozenset(f"{git.folder / p}" for p in paths))
+    changed = frozenset(f"{git.folder / path}" for path in paths)
+    brought = tuple(file for _, _, files in holders for file in files)
+    return History(tuple(summary), tuple(details), changed, brought)
 
 
 def require_objects(git: Git, changes: Iterable[GitChange]) -> None:

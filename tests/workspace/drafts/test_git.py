@@ -1,5 +1,6 @@
 """What a draft does in git is shown, kept with its files and taken back with them."""
 
+import hashlib
 import itertools
 import subprocess
 import tempfile
@@ -11,6 +12,7 @@ import pytest
 from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
+from sayso.agent.drafting.git_review import GitReview
 from sayso.agent.drafting.review import DraftReview, draft_request
 from sayso.agent.events import PromptSubmitted
 from sayso.agent.policy import Policy
@@ -437,3 +439,65 @@ def test_a_branch_whose_name_clashes_with_the_users_is_kept_under_another(user, 
     assert f"its name clashes with branch {own}" in user.shown
     names = user.sh("git branch --format='%(refname:short)'").split()
     assert {*names} == {own, "fixed", "main", f"sayso-{draft.id}/{drafted}"}
+
+
+def lfs_commit(text, store=".git/lfs", write="printf {text} > {place}"):
+    """A line that commits `text` as Git LFS would, and the place of its content."""
+    oid = hashlib.sha256(text.encode()).hexdigest()
+    place = f"{store}/objects/{oid[:2]}/{oid[2:4]}/{oid}"
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{oid}\nsize {len(text)}\n"
+    return (
+        f"mkdir -p $(dirname {place}); {write.format(text=text, place=place)};"
+        f"printf '{pointer}' > a.dat; git add a.dat; git commit -qm {text};"
+    ), place
+
+
+@pytest.mark.parametrize("in_worktree", [False, True])
+def test_the_lfs_files_of_every_commit_are_kept(user, tmp_path, in_worktree):
+    main = user.site
+    if in_worktree:
+        user = User(main.beside(tmp_path / "other"), init=False)
+        main.git("worktree", "add", "-q", user.site.project)
+    store = "$(git rev-parse --git-common-dir)/lfs"
+    user.review(user.drafts("".join(lfs_commit(text, store)[0] for text in ("one", "two"))))
+    assert [main.read(lfs_commit(text)[1]) for text in ("one", "two")] == ["one", "two"]
+    assert "not kept" not in user.shown
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        "printf other > {place}",
+        "printf {text} > x; ln -s $PWD/x {place}",
+        "printf {text} > {place}; mv .git/lfs .git/x; ln -s x .git/lfs",
+        "mkfifo {place}",
+        "true",
+    ],
+)
+def test_an_lfs_file_that_is_not_what_its_name_says_is_named_and_not_kept(user, write):
+    decision = user.review(user.drafts(lfs_commit("one", write=write)[0]))
+    for told in (user.shown, decision.summary, decision.report):
+        assert "and is not kept: a.dat. A push of those versions will fail" in told
+    assert not (user.site.project / ".git/lfs").exists()
+
+
+def test_no_ref_moves_until_its_lfs_files_are_stored(user):
+    line, place = lfs_commit("one")
+    draft = user.drafts(line)
+    outcome = draft.collect()
+    user.site.do(draft, f"printf two > {place}")
+    assert GitReview(draft.id, outcome, user.site.real).keep().failed
+    assert user.sh("git log --format=%s; find .git/lfs -type f") == "first"
+
+
+@pytest.mark.parametrize(
+    ("inside", "is_lost"), [("commit -q --allow-empty -m new", True), ("checkout -q HEAD~", False)]
+)
+def test_a_commit_that_needs_a_submodules_new_commit_says_so(user, inside, is_lost):
+    user.sh(
+        "git init -q lib && git -C lib commit -qm 1 --allow-empty &&"
+        "git -C lib commit -qm 2 --allow-empty && git add lib && git commit -qm lib"
+    )
+    decision = user.review(user.drafts(f"git -C lib {inside} && git commit -qam bump"))
+    warning = f"points the submodule lib at {user.sh('git rev-parse HEAD:lib')[:8]}, which you do"
+    assert [warning in told for told in (user.shown, decision.summary)] == [is_lost] * 2
