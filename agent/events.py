@@ -57,6 +57,13 @@ class PromptSubmitted(Event):
 
 
 @dataclass(frozen=True, slots=True)
+class StepBegun(Event):
+    """Starts a step of undo, as a prompt does: the changes that follow are taken back together."""
+
+    title: str
+
+
+@dataclass(frozen=True, slots=True)
 class NoteAdded(Event):
     """Tells the model of something that happened outside its calls."""
 
@@ -146,7 +153,7 @@ class ChangesApplied(Event):
     head: str | None = None
     """The project's commit from before the change, if it has one."""
     turns: tuple[int, ...] = ()
-    """For "undo" and "redo": the turns taken back or brought back. The first prompt is 1."""
+    """For "undo" and "redo": the steps taken back or brought back. The first is 1."""
     remaining: Changeset = field(default_factory=Changeset)
     """For "undo" and "redo": the part that the user switched off."""
     passed_over: tuple[str, ...] = ()
@@ -343,6 +350,7 @@ class TurnEnded(Event):
 AnyEvent = (
     AgentStarted
     | PromptSubmitted
+    | StepBegun
     | NoteAdded
     | ReplyRequested
     | ReplyStreamed
@@ -370,6 +378,11 @@ AnyEvent = (
     | TurnEnded
 )
 """Every kind of event. A test holds that none is missing."""
+
+
+def starts_step(event: Event) -> bool:
+    """Logs name the steps of undo by their count, so this must never change for stored events."""
+    return event.agent == MAIN and isinstance(event, PromptSubmitted | StepBegun)
 
 
 def narrowed(event: Event) -> AnyEvent:

@@ -14,6 +14,7 @@ from ..agent.events import (
     Event,
     NoteAdded,
     PromptSubmitted,
+    StepBegun,
     TurnEnded,
 )
 from ..agent.log.resume import closing_events
@@ -50,14 +51,15 @@ def settle(
         session = cache(lambda: stack.enter_context(_session_for(drafts, record)))
 
         def log(event: Event) -> None:
-            if isinstance(event, ChangesApplied) or (
+            if isinstance(event, StepBegun | ChangesApplied) or (
                 isinstance(event, ApprovalDecided) and event.changeset
             ):
                 session().emit(event)
                 session().ensure_stored()
 
         approvals = ApprovalContext(Policy(drafts.real.guard), answerer, verifier=verifier)
-        review = DraftReview(draft, drafts.real, Approval(approvals, (), log, cancel))
+        approval = Approval(approvals, (), log, cancel)
+        review = DraftReview(draft, drafts.real, approval, in_turn=False)
         decision = (
             review.review(draft_request(draft, in_turn=False))
             if answerer

@@ -217,8 +217,8 @@ def _undone_elsewhere(log: Path, events: Sequence[ev.Event]) -> set[float]:
     gone = set(read_label(log).undone)
     for relative in _relatives(log):
         turns: list[list[float]] = [[]]
-        for event in read_events(relative):
-            if isinstance(event, ev.PromptSubmitted) and event.agent == ev.MAIN:
+        for event in filter(None, read_events(relative)):
+            if ev.starts_step(event):
                 turns.append([])
             elif not isinstance(event, ev.ChangesApplied):
                 continue

@@ -129,6 +129,7 @@ class History:
                 | ev.ReportDelivered()
                 | ev.ConversationRewound()
                 | ev.ConversationRestored()
+                | ev.StepBegun()
                 | ev.FileAttached()
                 | ev.NoticeRaised()
             ):

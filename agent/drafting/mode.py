@@ -179,7 +179,7 @@ class DraftMode(Hook):
         request = replace(request, summary=_last_words(agent) if attached else "")
         approval = Approval(agent.approvals, (), agent.emit, cancel)
         try:
-            decision = DraftReview(draft, self.drafts.real, approval).review(
+            decision = DraftReview(draft, self.drafts.real, approval, request.in_turn).review(
                 request, turn_end=turn_end
             )
         except (SaysoError, OSError) as error:

@@ -14,7 +14,7 @@ from ...workspace.git.repository import head_of
 from ...workspace.merge import rebase, with_markers
 from ...workspace.processes.command import Command, CommandResult, without_cd
 from ...workspace.workspace import Workspace
-from ..events import BY_USER, BY_USER_IN_DRAFT, ChangesApplied
+from ..events import BY_USER, BY_USER_IN_DRAFT, ChangesApplied, StepBegun
 from ..log.session import Session
 from ..policy.places import targets_of
 from ..review.approvals import Approval
@@ -72,6 +72,8 @@ class DraftReview:
     draft: "Draft"
     real: Workspace
     approval: Approval
+    in_turn: bool = True
+    """Outside a turn, what is kept is a step of undo by itself."""
 
     def review(
         self, template: Request, *, title_if_empty: str = "", turn_end: TurnEnd | None = None
@@ -299,6 +301,8 @@ class DraftReview:
         head = head_of(project)
         git = GitKept() if stuck else GitReview(self.draft.id, outcome, self.real).keep()
         if applied or git.changes:
+            if not self.in_turn:
+                self.approval.emit(StepBegun(f"Keep the draft: {self.draft.record.title}"))
             event = ChangesApplied(written, self.approval.call_ids, head=head, git=git.changes)
             event = replace(event, packages=packages.folders * bool(installed))
             self.approval.emit(replace(event, copied=self._copied_into(applied)))

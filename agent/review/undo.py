@@ -1,7 +1,8 @@
 """Plans for undo, redo and rewind, worked out from a session's stored events.
 
 A plan changes nothing. Review its Changeset, apply what is approved, and log `plan.record(...)`:
-the next plan is read from the log alone.
+the next plan is read from the log alone. Changes are grouped in steps: one for each turn, and one
+for each thing that changes files outside a turn.
 """
 
 from collections.abc import Iterable, Sequence
@@ -27,6 +28,8 @@ from ..events import (
     ConversationRewound,
     Event,
     PromptSubmitted,
+    StepBegun,
+    starts_step,
 )
 
 if TYPE_CHECKING:
@@ -42,7 +45,7 @@ class Turn:
     """The first prompt is 1."""
     prompt: PromptSubmitted
     paths: frozenset[str]
-    """The files where its changes have not been undone."""
+    """The files where the changes from it to the next prompt have not been undone."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,18 +148,19 @@ def find_undo(
 def plan_rewind(
     events: Iterable[Event], turn: int, project: Path, blobs: BlobStore
 ) -> UndoPlan | None:
-    """Take back turn number `turn` and every later one. None if no file would change."""
+    """Take back all since prompt number `turn`. None if no file would change."""
     state = _UndoState(events)
     if not 1 <= turn <= len(state.prompts):
         raise SaysoError(f"There is no prompt {turn}: this session has {len(state.prompts)}.")
-    turns = sorted(number for number in state.in_effect if number >= turn)
+    first, _ = state.prompts[turn - 1]
+    turns = sorted(number for number in state.in_effect if number >= first)
     works = [work for number in turns for work in state.in_effect[number]]
     rebased = _take_back(works, blobs)
     git = _fit(_git_back(works), rebased, project)
     uncovered = any(work.uncovered for work in works)
     if not (rebased.changeset or rebased.conflicts or git.changes or uncovered):
         return None
-    title = f"Rewind the files to before {state.name(turn)}"
+    title = f"Rewind the files to before {state.name(first)}"
     return _undo_plan(title, rebased, git, state, turns, project, blobs)
 
 
@@ -208,10 +212,13 @@ def _redo_files(state: "_UndoState", project: Path, blobs: BlobStore) -> UndoPla
 def list_turns(events: Iterable[Event]) -> tuple[Turn, ...]:
     """Every prompt that the files can be rewound to, the first first."""
     state = _UndoState(events)
-    return tuple(
-        Turn(number, prompt, _files_of(state.in_effect.get(number, ())))
-        for number, prompt in enumerate(state.prompts, 1)
-    )
+    ends = [*(step for step, _ in state.prompts), len(state.titles) + 1]
+    turns: list[Turn] = []
+    for number, (first, prompt) in enumerate(state.prompts, 1):
+        steps = range(first, ends[number])
+        works = (work for step in steps for work in state.in_effect.get(step, ()))
+        turns.append(Turn(number, prompt, _files_of(works)))
+    return tuple(turns)
 
 
 def net_changes(events: Iterable[Event], blobs: BlobStore | None = None) -> Changeset:
@@ -262,7 +269,10 @@ class _UndoState:
     """Which of the agent's changes are in effect, and which can be redone."""
 
     def __init__(self, events: Iterable[Event]) -> None:
-        self.prompts: list[PromptSubmitted] = []
+        self.titles: list[str] = []
+        """Of the steps, which count from 1."""
+        self.prompts: list[tuple[int, PromptSubmitted]] = []
+        """Each with its step."""
         self.in_effect: dict[int, list[ChangesApplied]] = {}
         self.undone: list[_Undone] = []
         self.tried: set[int] = set()
@@ -273,8 +283,11 @@ class _UndoState:
         """Those that can still be taken back."""
         for event in events:
             if isinstance(event, PromptSubmitted) and event.agent == MAIN:
-                self.prompts.append(event)
+                self.titles += [event.text] * starts_step(event)
+                self.prompts.append((len(self.titles), event))
                 self.rewinds.clear()
+            elif isinstance(event, StepBegun):
+                self.titles += [event.title] * starts_step(event)
             elif isinstance(event, ConversationRewound):
                 self.rewinds.append(event)
             elif isinstance(event, ConversationRestored):
@@ -283,14 +296,15 @@ class _UndoState:
                 self._enter(event)
 
     def name(self, turn: int) -> str:
-        text = short_line(self.prompts[turn - 1].text, 50) if turn else ""
+        text = short_line(self.titles[turn - 1], 50) if turn else ""
         return f"“{text}”" if text else f"turn {turn}"
 
     def _enter(self, event: ChangesApplied) -> None:
         if event.source in ("tool", "command"):
-            self.in_effect.setdefault(len(self.prompts), []).append(event)
-            self.tried.discard(len(self.prompts))
-            self.skipped.discard(len(self.prompts))
+            step = len(self.titles)
+            self.in_effect.setdefault(step, []).append(event)
+            self.tried.discard(step)
+            self.skipped.discard(step)
             if event.changeset or event.git:
                 self.undone.clear()
         elif event.source == "undo":

@@ -179,6 +179,7 @@ class UpdateRenderer:
                 | ev.ReportDelivered()
                 | ev.ConversationRewound()
                 | ev.ConversationRestored()
+                | ev.StepBegun()
                 | ev.NoticeRaised()
             ):
                 pass

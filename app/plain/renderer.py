@@ -135,6 +135,7 @@ class EventRenderer:
                 | e.ReportDelivered()
                 | e.ConversationRewound()
                 | e.ConversationRestored()
+                | e.StepBegun()
                 | e.FileAttached()
             ):
                 pass

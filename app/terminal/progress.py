@@ -82,6 +82,7 @@ class Progress:
                 | ev.ReportDelivered()
                 | ev.ConversationRewound()
                 | ev.ConversationRestored()
+                | ev.StepBegun()
                 | ev.FileAttached()
                 | ev.TurnEnded()
             ):

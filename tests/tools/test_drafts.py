@@ -10,13 +10,18 @@ import pytest
 
 from sayso.agent.events import ChangesApplied
 from sayso.agent.review.requests import Comment, Verdict
+from sayso.agent.review.undo import list_turns, plan_rewind
+from sayso.session.stored import fork, log_path
 from sayso.workspace.drafts import probe
 from support.harness import APPROVE, REJECT
 from support.model_server import call, reply
 from support.programs import missing, need
 from support.sayso import SAYSO, Tui
 from support.sessions.drafting import User
+from support.sessions.equipped import start
 from support.terminal import Terminal
+
+__all__ = ["start"]
 
 LINES = "".join(f"line {n}\n" for n in range(1, 21))
 EDIT = call("edit_file", path="f", old_text="line 2\n", new_text="second\n")
@@ -500,3 +505,51 @@ def test_a_tried_stash_is_kept(git, asker, server, file):
     assert file.read_text() == LINES and "new stash" in server.results()[0]
     git("stash pop")
     assert file.read_text() == "my work\n"
+
+
+def with_a_waiting_draft(session):
+    session.controller.set_mode("draft")
+    session.answers = [LATER]
+    session.call("write_file", path="drafted", content="x\n")
+    return session
+
+
+@pytest.mark.parametrize("in_new_session", [False, True])
+def test_a_draft_that_is_kept_later_is_undone_by_itself(start, project, in_new_session):
+    session = with_a_waiting_draft(start())
+    session.controller.set_mode("edits")
+    session.call("write_file", path="real", content="x\n")
+    session = start() if in_new_session else session
+    session.enter("/review")
+    session.enter("/undo")
+    assert session.asked[-1].title == "Undo “Keep the draft: Go.”"
+    assert [path.name for path in project.iterdir()] == ["real"]
+    session.enter("/redo")
+    assert (project / "drafted").exists()
+
+
+def test_so_is_one_that_is_accepted_from_the_shell(cli, left, server, project, file):
+    server.script(call("write_file", path="real", content="x\n"), "Ok.")
+    cli("run", *server.flags(), "--continue", "--mode", "edits", "Next")
+    cli("review", "accept")
+    assert "Undo “Keep the draft: Tidy up”" in cli("undo", "--yes").out
+    assert file.read_text() == LINES and (project / "real").exists()
+    assert "Undo “Next”" in cli("undo", "--yes").out
+
+
+def test_a_rewind_and_a_fork_count_a_kept_draft_among_the_turns(start, project):
+    session = with_a_waiting_draft(start())
+    session.enter("/review")
+    session.controller.set_mode("edits")
+    session.call("write_file", path="real", content="x\n")
+    events, blobs = session.session.events, session.runtime.workspace.blobs
+    assert [turn.paths for turn in list_turns(events)] == [
+        {str(project / "drafted")},
+        {str(project / "real")},
+    ]
+    assert [len(plan_rewind(events, n, project, blobs).changeset) for n in (1, 2)] == [2, 1]
+    fork(log_path(project, "0"), events, log_path(project, "1"), project, "fork")
+    start().enter("/undo")
+    session.enter("/undo")
+    assert session.asked[-1].title == "Undo “Keep the draft: Go.”"
+    assert not session.asked[-1].warnings and not list(project.iterdir())

@@ -124,6 +124,7 @@ class Transcript:
                 | ev.ReportDelivered()
                 | ev.ConversationRewound()
                 | ev.ConversationRestored()
+                | ev.StepBegun()
                 | ev.FileAttached()
             ):
                 pass

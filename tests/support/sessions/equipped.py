@@ -5,8 +5,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from sayso.agent.events import PromptSubmitted
 from sayso.app.config.files import all_settings
+from sayso.session.frontend import FrontendKind
 from sayso.session.options import Options
+from sayso.workspace.cancel import CancelToken
 from sayso.workspace.folders import sessions_folder
 from support.harness import Harness, ScriptedModel
 from support.sessions.opening import open_controller
@@ -29,6 +32,11 @@ class Equipped(Harness):
         )
         self.runtime = self.controller.runtime
         self.agent, self.session = self.runtime.agent, self.runtime.session
+
+    def enter(self, text):
+        """A prompt or a slash command, to its end."""
+        self.controller.frontend.kind = FrontendKind.EDITOR
+        return self.controller.run(PromptSubmitted(text, typed=text), CancelToken())
 
     def close(self):
         self.runtime.close()
