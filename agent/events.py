@@ -54,6 +54,8 @@ class PromptSubmitted(Event):
     images: tuple[Image, ...] = ()
     typed: str = ""
     """The part of `text` that the user wrote as a prompt. Only there do `@` and `/` expand."""
+    joins_step: bool = False
+    """Its turn began earlier, with the slash command that made it, so it starts no step of undo."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -382,7 +384,8 @@ AnyEvent = (
 
 def starts_step(event: Event) -> bool:
     """Logs name the steps of undo by their count, so this must never change for stored events."""
-    return event.agent == MAIN and isinstance(event, PromptSubmitted | StepBegun)
+    by_prompt = isinstance(event, PromptSubmitted) and not event.joins_step
+    return event.agent == MAIN and (by_prompt or isinstance(event, StepBegun))
 
 
 def narrowed(event: Event) -> AnyEvent:

@@ -20,6 +20,10 @@ class Hook:
     request or the ending fails the turn. The failure of an `after_` method is only told.
     """
 
+    def before_turn(self, agent: AgentState, title: str) -> None:
+        """Before anything of a turn. A slash command that makes the prompt adds an earlier call,
+        whose `title` is what the user typed."""
+
     def on_prompt(
         self, agent: AgentState, prompt: PromptSubmitted, cancel: CancelToken
     ) -> PromptSubmitted:

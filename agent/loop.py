@@ -1,6 +1,7 @@
 """The loop: ask the model, run its calls, record, repeat."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from ..workspace.cancel import Cancelled, CancelToken
@@ -19,6 +20,7 @@ from .events import (
     ReplyReceived,
     ReplyRequested,
     ReplyStreamed,
+    StepBegun,
     TurnEnded,
 )
 from .hooks import Hook, despite_failure
@@ -46,6 +48,7 @@ class Agent(AgentState):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.compactor = Compactor(self, self._before_compaction)
+        self._has_begun_step = False
 
     def _before_compaction(self, focus: str | None, cancel: CancelToken) -> None:
         for hook in self.hooks:
@@ -58,6 +61,18 @@ class Agent(AgentState):
     def emit(self, event: Event) -> None:
         self._repeats.take(event)
         super().emit(event)
+
+    @contextmanager
+    def making_prompt(self, title: str) -> Generator[None]:
+        """What the block does belongs to the next turn. If it fails, it is undone by itself."""
+        self.emit(StepBegun(title))
+        self._before_turn(title)
+        yield
+        self._has_begun_step = True
+
+    def _before_turn(self, title: str = "") -> None:
+        for hook in self.hooks:
+            hook.before_turn(self, title)
 
     def run_turn(self, cancel: CancelToken) -> TurnEnded:
         """Answer what is queued. Whatever goes wrong, the turn ends with a TurnEnded."""
@@ -78,7 +93,7 @@ class Agent(AgentState):
 
     def _end(self, ended: TurnEnded, earlier: int) -> TurnEnded:
         if self.id == MAIN:
-            self.approvals.further_edits = False
+            self.approvals.further_edits = self._has_begun_step = False
         for hook in self.hooks:
             with despite_failure(hook, self.emit):
                 hook.after_turn(self, ended)
@@ -89,6 +104,7 @@ class Agent(AgentState):
     def _converse(self, cancel: CancelToken) -> TurnEnded:
         if self.history.start is None:
             self.emit(AgentStarted(self.system, self.tools.offered()))
+        self._before_turn()
         slips = 0
         for _ in range(self.max_turns):
             reply = self._next_reply(cancel)
@@ -142,7 +158,9 @@ class Agent(AgentState):
             if isinstance(event, PromptSubmitted):
                 for hook in self.hooks:
                     event = hook.on_prompt(self, event, cancel)
+                event = replace(event, joins_step=self._has_begun_step)
             self.emit(event)
+        self._has_begun_step = False
         if stuck := self._repeats.reason_to_stop():
             raise LimitReached(stuck)
         for hook in self.hooks:

@@ -65,7 +65,20 @@ class DraftMode(Hook):
         self._prompt = ""
         self._times_sent_back = 0
         self._may_have_left_one = True
-        self._idle_in_draft = self._has_begun = False
+        self._has_begun = False
+
+    def before_turn(self, agent: AgentState, title: str) -> None:
+        """A change of mode takes the agent out of its draft only here, between turns."""
+        if agent.id != MAIN:
+            return
+        self._prompt = title or self._prompt
+        if agent.approvals.policy.mode == "draft":
+            self._take_up_again(agent)
+        elif self.draft:
+            self._detach(agent)
+            self._may_have_left_one = True
+            note = "Your draft was set aside, not kept. You now see the real files, without it."
+            agent.emit(NoteAdded(note))
 
     def on_prompt(
         self, agent: AgentState, prompt: PromptSubmitted, cancel: CancelToken
@@ -80,11 +93,6 @@ class DraftMode(Hook):
         return prompt
 
     def before_request(self, agent: AgentState, cancel: CancelToken) -> None:
-        if agent.id == MAIN and self.draft and self._set_aside(agent):
-            self._detach(agent)
-            self._may_have_left_one = True
-            note = "Your draft was set aside, not kept. You now see the real files, without it."
-            agent.emit(NoteAdded(note))
         is_drafting = agent.id == MAIN and agent.approvals.policy.mode == "draft"
         if is_drafting and "draft" not in agent.history.told:
             kind = (
@@ -128,7 +136,6 @@ class DraftMode(Hook):
         self._fall_silent(agent)
         if not (draft := self.draft):
             return None
-        self._idle_in_draft = True
         with suppress(SaysoError, OSError):
             outcome = draft.collect()
             if not (outcome.holds_work or any(draft.servers().values())):
@@ -206,11 +213,6 @@ class DraftMode(Hook):
         if self.draft:
             self.draft.close()
 
-    def _set_aside(self, agent: AgentState) -> bool:
-        """A change of mode takes the agent out of its draft only between turns."""
-        between_turns, self._idle_in_draft = self._idle_in_draft, False
-        return between_turns and agent.approvals.policy.mode != "draft"
-
     def _take_up_again(self, agent: AgentState) -> None:
         """Go on in the draft that this session left waiting."""
         if self._may_have_left_one and not self.draft:
@@ -227,7 +229,7 @@ class DraftMode(Hook):
             agent.queue(NoteAdded(_STILL_WAITS), first=True)
 
     def _attach(self, agent: AgentState, draft: "Draft") -> None:
-        self.draft, agent.workspace, self._idle_in_draft = draft, draft.workspace, False
+        self.draft, agent.workspace = draft, draft.workspace
         for warning in draft.warnings:
             agent.emit(NoticeRaised(f"{warning} So commands still ask.", "warning"))
 

@@ -215,7 +215,7 @@ def list_turns(events: Iterable[Event]) -> tuple[Turn, ...]:
     ends = [*(step for step, _ in state.prompts), len(state.titles) + 1]
     turns: list[Turn] = []
     for number, (first, prompt) in enumerate(state.prompts, 1):
-        steps = range(first, ends[number])
+        steps = range(first, max(ends[number], first + 1))  # Prompts may share a step.
         works = (work for step in steps for work in state.in_effect.get(step, ()))
         turns.append(Turn(number, prompt, _files_of(works)))
     return tuple(turns)

@@ -49,13 +49,16 @@ class _File:
             raise SaysoError("It has no text.")
         return frontmatter.plain_keys(fields), body
 
-    def run(self, invocation: Invocation) -> None:
+    def run(self, name: str, invocation: Invocation) -> None:
         agent = invocation.runtime.agent
         try:
             fields, text = self.read()
             rules = ToolRules.of(self.path, fields, from_project=self.guard is not None)
             template = Template(text, fields, variables(self.path, agent))
-            with TurnRules.of(agent).imposing(rules, agent, invocation.cancel):
+            with (
+                agent.making_prompt(f"/{name} {invocation.typed}".strip()),
+                TurnRules.of(agent).imposing(rules, agent, invocation.cancel),
+            ):
                 run = partial(output_of, agent, invocation.cancel)
                 prompt = template.filled(invocation.argument, run)
         except (SaysoError, OSError) as error:
@@ -89,7 +92,7 @@ class UserCommands:
             about = words(fields.get("description")) or body.strip().split("\n")[0].lstrip("# ")
             about, takes = f"{about[:80]} ({scope})", words(fields.get("argumenthint"))[:40]
             self.commands[free] = SlashCommand(
-                free, about, file.run, takes, needs=FrontendKind.UNATTENDED
+                free, about, partial(file.run, free), takes, needs=FrontendKind.UNATTENDED
             )
             self.rules.append(ToolRules.of(path, fields, from_project=guard is not None))
 

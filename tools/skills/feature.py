@@ -293,8 +293,9 @@ def _catalog(workspace: Workspace) -> SkillCatalog:
 
 def _start(name: str, invocation: Invocation) -> None:
     agent = invocation.runtime.agent
-    skill = _catalog(agent.workspace).find(name)
-    text = activation(skill, invocation.argument, agent, invocation.cancel)
+    with agent.making_prompt(f"/{name} {invocation.typed}".strip()):
+        skill = _catalog(agent.workspace).find(name)
+        text = activation(skill, invocation.argument, agent, invocation.cancel)
     agent.queue(NoteAdded(text, SKILL_TOPIC + name))
     prompt = f"Use the skill {name}. {invocation.argument}".strip()
     invocation.send_prompt(prompt, invocation.typed)

@@ -1,15 +1,19 @@
+import json
 from types import SimpleNamespace
 
 import pytest
 
 from sayso.agent.events import PromptSubmitted
 from sayso.agent.messages import Reply
+from sayso.agent.review.requests import Verdict
+from sayso.agent.review.undo import list_turns, plan_rewind
 from sayso.app.startup import installed
 from sayso.tools.extensions.commands import register
 from sayso.tools.extensions.template import Template
 from sayso.workspace.cancel import CancelToken
 from sayso.workspace.errors import SaysoError
-from support.harness import REJECT, tool_call
+from support.harness import APPROVE, REJECT, tool_call
+from support.model_server import call
 
 
 def save(path, text, encoding="utf-8"):
@@ -101,3 +105,68 @@ def test_the_users_own_allowed_tools_do_not_widen_a_job(start, home):
         session.agent.approvals.has_fixed_rules = has_fixed_rules
         session.controller.run(PromptSubmitted("/go", typed="/go"), CancelToken())
         assert len(session.asked) == has_fixed_rules
+
+
+@pytest.fixture(params=[".claude/commands/go.md", ".agents/skills/go/SKILL.md"])
+def define(request, project):
+    """Makes /go, as a command or as a skill."""
+    header = "---\nname: go\ndescription: Go\n---\n"
+    return lambda text: save(project / request.param, header + text)
+
+
+def sent(session):
+    return [message.text for message in session.model.requests[-1].messages]
+
+
+def after_writing(session, mode):
+    """In draft mode, the draft is left to wait."""
+    session.controller.set_mode(mode)
+    session.answers = [Verdict("reject", stop_turn=True)] * (mode == "draft")
+    session.call("write_file", path="first", content="written\n")
+    return session
+
+
+def test_what_embedded_commands_change_is_undone_with_their_turn(define, start, project):
+    define("!`touch made`")
+    session = after_writing(start(), "auto")
+    session.model.replies = [Reply((tool_call("write_file", path="second", content=""),))]
+    session.enter("/go on")
+    events, both = session.session.events, {str(project / "made"), str(project / "second")}
+    assert [turn.paths for turn in list_turns(events)] == [{str(project / "first")}, both]
+    rewind = plan_rewind(events, 2, project, session.runtime.workspace.blobs)
+    assert {change.path for change in rewind.changeset} == both
+    session.enter("/undo")
+    assert session.asked[-1].title == "Undo “/go on”"
+    assert [path.name for path in project.glob("[a-z]*")] == ["first"]
+
+
+def test_if_no_prompt_comes_of_them_they_are_undone_by_themselves(define, start, project):
+    define("!`touch made` !`touch other`")
+    session = after_writing(start(), "ask")
+    session.answers = [APPROVE, REJECT]
+    with pytest.raises(SaysoError, match="You rejected"):
+        session.enter("/go")
+    session.call("write_file", path="second", content="")
+    for left in (["first", "made"], ["first"]):
+        session.enter("/undo")
+        assert sorted(path.name for path in project.glob("[a-z]*")) == left
+
+
+def test_a_resumed_session_runs_them_in_the_draft_that_it_left(define, cli, server):
+    define("It is !`cat first`.")
+    flags = [*server.flags(), "--mode", "draft", "--allow", "exec(cat *)"]
+    server.script(call("write_file", path="first", content="written\n"), "Ok.", "Ok.")
+    cli("run", *flags, "Write")
+    cli("run", *flags, "--continue", "/go")
+    assert "It is written." in "".join(server.prompts())
+    assert [draft["title"] for draft in json.loads(cli("review", "--json").out)] == ["Write"]
+
+
+@pytest.mark.parametrize("prompt", ["/go", "See @first"])
+def test_after_a_change_of_mode_a_prompt_is_made_from_the_real_files(start, project, prompt):
+    save(project / ".claude/commands/go.md", "!`cat first`")
+    session = after_writing(start(), "draft")
+    (project / "first").write_text("the real text\n")
+    session.controller.set_mode("ask")
+    session.enter(prompt)
+    assert "the real text" in "".join(sent(session))
