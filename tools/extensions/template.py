@@ -9,13 +9,14 @@ from typing import Any, cast
 
 from ...agent.calls.runner import CallRunner
 from ...agent.conversation.history import message_of
-from ...agent.events import BY_USER, ApprovalDecided, CallFinished
+from ...agent.events import BY_USER, ApprovalDecided, CallFinished, NoteAdded
 from ...agent.loop import Agent
 from ...agent.messages import ToolCall
 from ...agent.state import AgentState
 from ...workspace.cancel import CancelToken
 from ...workspace.errors import SaysoError
 from ...workspace.files import frontmatter
+from ...workspace.wording import short_line
 
 MAX_COMMANDS = 20
 MAX_PROMPT_CHARS = 1_000_000
@@ -23,6 +24,7 @@ MAX_PROMPT_CHARS = 1_000_000
 _WORD = re.compile(r""""([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S+)""")
 _BLOCK = r"^```![ \t]*\n(?P<block>(?:(?!```).*\n)*)```[ \t]*$"
 _ZERO = re.compile(r"(?<!\\)\$0(?!\d|[.,]\d)")
+_STATUS = re.compile(r"^\[exit \d+.*\]$", re.MULTILINE)
 # In a script, `$0` is the shell's or awk's own.
 _SCRIPT = re.compile(
     r"^```\w*\n#!.*?^```|awk\b[^'\n]*'[^']*'|(?:dirname|basename) \S+", re.M | re.S
@@ -141,4 +143,16 @@ def output_of(agent: Agent, cancel: CancelToken, line: str) -> str:
             if isinstance(event, ApprovalDecided)
         )
         raise SaysoError("You rejected a command." if rejected else message_of(result))
-    return result.text.removesuffix("[exit 0]").rstrip()
+    output, remarks = _apart(result)
+    if remarks:
+        agent.emit(NoteAdded(f"About the embedded command `{short_line(line, 80)}`:\n{remarks}"))
+    return output
+
+
+def _apart(result: CallFinished) -> tuple[str, str]:
+    """The output, with its status if it failed, and what sayso, hooks and the user have added."""
+    text = result.text.removeprefix("".join(f"{remark}\n" for remark in result.remarks))
+    statuses = [*_STATUS.finditer(text)] if "exit " in result.summary else []
+    end = statuses[-1].end() if statuses else len(text)
+    remarks = "\n".join([*result.remarks, text[end:].strip()]).strip()
+    return text[:end].removesuffix("[exit 0]").rstrip(), remarks

@@ -170,3 +170,15 @@ def test_after_a_change_of_mode_a_prompt_is_made_from_the_real_files(start, proj
     session.controller.set_mode("ask")
     session.enter(prompt)
     assert "the real text" in "".join(sent(session))
+
+
+@pytest.mark.parametrize(("status", "output"), [(0, "out"), (3, "out\n[exit 3]")])
+def test_remarks_on_an_embedded_command_are_not_its_output(start, project, status, output):
+    save(project / ".claude/commands/go.md", f"Before !`echo out; exit {status}` after")
+    answer = json.dumps({"hookSpecificOutput": {"additionalContext": "Looks fine"}})
+    session = start(hooks={"after_tool": [{"command": f"echo '{answer}'"}]})
+    session.answers = [Verdict("approve", "Only this once")]
+    session.enter("/go")
+    note, prompt = sent(session)
+    assert prompt == f"Before {output} after"
+    assert "Only this once" in note and "Looks fine" in note
