@@ -107,9 +107,8 @@ class DraftMode(Hook):
         agent = context.agent
         if agent.id == MAIN and not self.draft:
             context.enter_draft = partial(self.before_call, context)
-        wanted = agent.id == MAIN and agent.approvals.policy.mode == "draft" and not self.draft
-        if wanted and agent.tools.effect_of(context.call) != "read" and not context.earlier:
-            self._attach(agent, self.drafts.create(self._prompt, agent.session.id))
+        may_change = agent.tools.effect_of(context.call) != "read" and not context.earlier
+        if may_change and self.enter(agent):
             context.files = agent.workspace.files()
         if self.draft and self.draft.workspace is agent.workspace:
             context.draft = self.draft
@@ -117,6 +116,13 @@ class DraftMode(Hook):
                 context.review_draft = partial(self._review_before, context, self.draft)
                 self._servers = self._servers or ServerWatch(self.draft, agent.emit)
                 self._servers.start()
+
+    def enter(self, agent: AgentState) -> bool:
+        """Start a draft, if the mode calls for one and there is none. Returns whether it did."""
+        wanted = agent.id == MAIN and agent.approvals.policy.mode == "draft" and not self.draft
+        if wanted:
+            self._attach(agent, self.drafts.create(self._prompt, agent.session.id))
+        return wanted
 
     def after_call(self, context: CallContext, result: Result, applied: Changeset) -> Result:
         news = self._servers.after_call() if self._servers and context.agent.id == MAIN else ""

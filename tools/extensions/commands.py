@@ -22,7 +22,7 @@ from ...workspace.files import frontmatter
 from ...workspace.files.guard import PathGuard
 from ...workspace.folders import claude_folder, codex_folder, config_folder, opencode_folder
 from . import turn_rules
-from .template import Template, output_of, variables, words
+from .template import Template, output_of, place_in_copy, variables, words
 from .turn_rules import ToolRules, TurnRules, findings_on
 
 MAX_FILES = 1000
@@ -60,7 +60,7 @@ class _File:
                 TurnRules.of(agent).imposing(rules, agent, invocation.cancel),
             ):
                 run = partial(output_of, agent, invocation.cancel)
-                prompt = template.filled(invocation.argument, run)
+                prompt = template.filled(invocation.argument, run, partial(place_in_copy, agent))
         except (SaysoError, OSError) as error:
             raise SaysoError(f"{self.path.name} was not sent. {explain(error)}") from None
         invocation.send_prompt(prompt, template.filled(invocation.typed, lambda _: "\n"))

@@ -4,11 +4,13 @@ import re
 import secrets
 import shlex
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
 from ...agent.calls.runner import CallRunner
 from ...agent.conversation.history import message_of
+from ...agent.drafting.mode import DraftMode
 from ...agent.events import BY_USER, ApprovalDecided, CallFinished, NoteAdded
 from ...agent.loop import Agent
 from ...agent.messages import ToolCall
@@ -16,6 +18,7 @@ from ...agent.state import AgentState
 from ...workspace.cancel import CancelToken
 from ...workspace.errors import SaysoError
 from ...workspace.files import frontmatter
+from ...workspace.processes.command import Command
 from ...workspace.wording import short_line
 
 MAX_COMMANDS = 20
@@ -25,6 +28,8 @@ _WORD = re.compile(r""""([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S+)""")
 _BLOCK = r"^```![ \t]*\n(?P<block>(?:(?!```).*\n)*)```[ \t]*$"
 _ZERO = re.compile(r"(?<!\\)\$0(?!\d|[.,]\d)")
 _STATUS = re.compile(r"^\[exit \d+.*\]$", re.MULTILINE)
+_DRAFT_DIR = {"": '"$DRAFT_DIR"', '"': "${DRAFT_DIR}", "'": """'"$DRAFT_DIR"'"""}
+"""By the quote that it stands in."""
 # In a script, `$0` is the shell's or awk's own.
 _SCRIPT = re.compile(
     r"^```\w*\n#!.*?^```|awk\b[^'\n]*'[^']*'|(?:dirname|basename) \S+", re.M | re.S
@@ -76,8 +81,13 @@ class Template:
         if sum(bool(p["line"] or p["block"]) for p in self._part.finditer(text)) > MAX_COMMANDS:
             raise SaysoError(f"It embeds over {MAX_COMMANDS} commands.")
 
-    def filled(self, arguments: str, run: Callable[[str], str]) -> str:
-        """`run` gives the output of an embedded command."""
+    def filled(
+        self,
+        arguments: str,
+        run: Callable[[str], str],
+        in_copy: Callable[[str, str], str | None] = lambda _line, _path: None,
+    ) -> str:
+        """`run` gives the output of an embedded command, and `in_copy` is as `place_in_copy`."""
         text, arguments = self._text, arguments.strip()
         given = ["".join(parts) for parts in _WORD.findall(arguments)]
         places = sum(not place["escape"] for place in re.finditer(self._place, text))
@@ -88,7 +98,8 @@ class Template:
 
         def fill(part: re.Match[str]) -> str:
             if line := part["line"] or part["block"]:
-                return run(self._filled_line(line.strip(), arguments, given))
+                with_values = partial(self._filled_line, line.strip(), arguments, given)
+                return run(with_values(partial(in_copy, with_values(lambda _: None))))
             if part["escape"]:
                 return part[0][1:]
             if part["block"] is not None:
@@ -109,24 +120,49 @@ class Template:
         index = int(place["index"]) if place["index"] else int(place["number"]) - self._first
         return given[index] if index < len(given) else None
 
-    def _filled_line(self, line: str, arguments: str, given: list[str]) -> str:
+    def _filled_line(
+        self, line: str, arguments: str, given: list[str], in_copy: Callable[[str], str | None]
+    ) -> str:
         """Values are quoted to suit where they stand, so that they stay words."""
-        quote = ""
+        quote = start = ""
 
         def fill(part: re.Match[str]) -> str:
-            nonlocal quote
+            nonlocal quote, start
             if part[0] in ("'", '"') and quote in ("", part[0]):
                 quote = "" if quote else part[0]
             if part[0][0] != "$" or (quote == "'" and part["number"]):  # As in awk '{print $1}'.
                 return part[0]
             value = self._value(part, arguments, given) or ""
+            root = ""
+            if part["variable"] and (rest := in_copy(value)) is not None:
+                # A command starts in the copy, whose own path no command may name.
+                start, root, value = "DRAFT_DIR=$PWD; ", _DRAFT_DIR[quote], rest
             if quote == '"':
-                return re.sub(r'[\\"$`]', r"\\\g<0>", value)
+                return root + re.sub(r'[\\"$`]', r"\\\g<0>", value)
             if quote:
-                return value.replace("'", "'\\''")
-            return shlex.join(given if part[0] == "$ARGUMENTS" else filter(None, [value]))
+                return root + value.replace("'", "'\\''")
+            return root + shlex.join(given if part[0] == "$ARGUMENTS" else filter(None, [value]))
 
-        return re.sub(rf"""\\.|['"]|{self._any}""", fill, line)
+        filled = re.sub(rf"""\\.|['"]|{self._any}""", fill, line)
+        return start + filled
+
+
+def place_in_copy(agent: Agent, line: str, path: str) -> str | None:
+    """What follows the project's folder in `path`, if the command `line` is to find it in a draft
+    that is a copy, and so lies elsewhere."""
+    for hook in agent.hooks:
+        if isinstance(hook, DraftMode):
+            hook.enter(agent)
+    workspace, place = agent.workspace, Path(path)
+    if not (workspace.is_copy and place.is_relative_to(workspace.project)):
+        return None
+    decision = agent.approvals.policy.judge_command(
+        "exec", Command(line, workspace.project), drafted=True, confined=workspace.confines
+    )
+    # Deny rules name the real path, and a host command must never see a draft.
+    if decision.kind == "deny" or decision.host or not workspace.tree.locate(place).exists():
+        return None
+    return path.removeprefix(str(workspace.project))
 
 
 def output_of(agent: Agent, cancel: CancelToken, line: str) -> str:

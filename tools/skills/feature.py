@@ -33,7 +33,7 @@ from ...workspace.files.tree import Tree
 from ...workspace.wording import count, short_line
 from ...workspace.workspace import Workspace
 from ..extensions import turn_rules
-from ..extensions.template import Template, output_of, variables, words
+from ..extensions.template import Template, output_of, place_in_copy, variables, words
 from ..extensions.turn_rules import TurnRules
 from ..memory.notes import note_bytes
 from .catalog import (
@@ -140,7 +140,8 @@ def activation(
     known = variables(skill.folder / skill.file.name, agent)
     template = Template(skill.body or skill.description, skill.fields, known, is_skill=True)
     with TurnRules.of(agent).imposing(skill.rules, agent, cancel, agreed):
-        text = template.filled(arguments, partial(output_of, agent, cancel))
+        run = partial(output_of, agent, cancel)
+        text = template.filled(arguments, run, partial(place_in_copy, agent))
     lines = [f"The skill {skill.name}, from {skill.folder}:", text]
     if skill.fields.get("context") == "fork" and agent.id == MAIN:
         named = f" with the agent {kind}" if (kind := words(skill.fields.get("agent"))) else ""

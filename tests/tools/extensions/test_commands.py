@@ -9,7 +9,7 @@ from sayso.agent.review.requests import Verdict
 from sayso.agent.review.undo import list_turns, plan_rewind
 from sayso.app.startup import installed
 from sayso.tools.extensions.commands import register
-from sayso.tools.extensions.template import Template
+from sayso.tools.extensions.template import Template, place_in_copy
 from sayso.workspace.cancel import CancelToken
 from sayso.workspace.errors import SaysoError
 from support.harness import APPROVE, REJECT, tool_call
@@ -182,3 +182,24 @@ def test_remarks_on_an_embedded_command_are_not_its_output(start, project, statu
     note, prompt = sent(session)
     assert prompt == f"Before {output} after"
     assert "Only this once" in note and "Looks fine" in note
+
+
+@pytest.mark.parametrize("backend", ["auto", "landlock", "copy"])
+def test_the_folders_that_an_embedded_command_gets_are_the_drafts(define, start, project, backend):
+    paths = """${CLAUDE_PROJECT_DIR}/a '${CLAUDE_PROJECT_DIR}/b' "${CLAUDE_SKILL_DIR}/c" """
+    define(f"Got !`cd ..; echo x | tee {paths}`.")
+    session = start(drafts={"backend": backend})
+    session.controller.set_mode("draft")
+    session.answers = [lambda asked: REJECT if asked.draft else APPROVE] * 2
+    session.enter("/go")
+    assert "Got x." in "".join(sent(session))
+    review = session.asked[-1]
+    assert {"a", "b", "c"} == {diff.name.rpartition("/")[2] for diff in review.subject}
+    assert not list(project.rglob("[abc]"))
+
+
+def test_but_a_deny_rule_and_a_host_command_keep_to_the_real_ones(start, project):
+    session = start(drafts={"backend": "copy"}, permissions={"deny": [f"exec(ls {project})"]})
+    session.controller.set_mode("draft")
+    for program, rest in ("du", ""), ("ls", None), ("docker build", None):
+        assert place_in_copy(session.agent, f"{program} {project}", str(project)) == rest
