@@ -18,6 +18,7 @@ from ...session.project import make_guard
 from ...session.settings import Settings
 from ...session.system_prompt import BRIEF
 from ...workspace.cancel import CancelToken
+from ...workspace.diff import display_name
 from ...workspace.errors import SaysoError
 from ...workspace.files.guard import PathGuard
 from ...workspace.files.tree import Tree
@@ -56,17 +57,20 @@ class AgentsFiles(Hook):
         if not history.start or history.start.system.startswith(BRIEF):
             return
         system, sent = history.start.system, set[str]()
+        files = _read(self._reader, guard, tree)
+        folders, outdated = [*reached_folders(agent)], dict[str, str]()
+        for path in self._outdated(agent, system, files):
+            name, topic = display_name(path, guard.project), f"{_TOPIC}{path}"
+            outdated[topic] = f"The instructions that you got from {name} no longer hold."
+            folders += self._subfolders_for(path, guard)  # What it says now goes with that.
 
         def tell(topic: str, text: str) -> None:
             if text and text not in history.told.get(topic, system):
-                agent.emit(NoteAdded(text, topic))
+                agent.emit(NoteAdded(f"{outdated.pop(topic, '')} {text}".lstrip(), topic))
 
-        files = _read(self._reader, guard, tree)
         for topic, text in self._for_the_start(files, sent).items():
             tell(topic, text)
-        sources = (
-            s for folder in dict.fromkeys(reached_folders(agent)) for s in sources_in(folder, tree)
-        )
+        sources = (s for folder in dict.fromkeys(folders) for s in sources_in(folder, tree))
         further = _read(self._reader, guard, tree, sources)
         touched = {*_named_paths(agent), *map(Path, history.seen)}
         for file in (*files, *further):
@@ -74,10 +78,39 @@ class AgentsFiles(Hook):
             if (file.always and file in further) or any(map(file.is_for, touched)):
                 topic = f"{_TOPIC}{file.path}"
                 others = [
-                    t for key, t in history.told.items() if key.startswith(_TOPIC) and key != topic
+                    text
+                    for key, text in history.told.items()
+                    if key.startswith(_TOPIC) and key not in (topic, *outdated)
                 ]
                 tell(topic, self._paragraph(file, sent, others))
+        for topic, withdrawal in outdated.items():
+            agent.emit(NoteAdded(withdrawal, topic))
         self._warn(lambda text: agent.emit(NoticeRaised(text, "warning")))
+
+    def _outdated(
+        self, agent: AgentState, system: str, files: list[Instructions]
+    ) -> Iterator[Path]:
+        """The files that have lost some of what the model got, as when a draft is discarded."""
+        guard, tree = agent.workspace.guard, agent.workspace.tree
+        given = {path: text for path, (_, text) in [*self._known.items()] if text in system}
+        for topic, text in agent.history.told.items():
+            if topic.startswith(_TOPIC) and topic != _TOPIC:
+                given[Path(topic.removeprefix(_TOPIC))] = text
+        for path, text in given.items():
+            # A paragraph has a first and a last line of sayso's, and a withdrawal no other.
+            if not (body := text.partition("\n")[2].rpartition("\n")[0]):
+                continue
+            sources = (s for f in self._subfolders_for(path, guard) for s in sources_in(f, tree))
+            found = (*files, *_read(self._reader, guard, tree, sources))
+            now = next((file.text for file in found if file.path == path), "")
+            if not all(section.strip() in now for section in _SECTION.split(body)):
+                yield path
+
+    def _subfolders_for(self, path: Path, guard: PathGuard) -> list[Path]:
+        """Those whose instructions may include that file."""
+        known = self._known.get(path)
+        folders = [known[0].source.folder] if known else path.parents
+        return [folder for folder in folders if guard.project in folder.parents]
 
     def in_context(self, history: History) -> Iterator[str]:
         system, groups = history.start and history.start.system, dict[str, list[str]]()

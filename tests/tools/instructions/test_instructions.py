@@ -7,7 +7,10 @@ from sayso.tools.instructions.feature import AgentsFiles
 from sayso.tools.instructions.reading import MAX_BYTES, MAX_CHARS, MAX_HOPS
 from sayso.workspace.cancel import CancelToken
 from sayso.workspace.files.guard import PathGuard
-from support.harness import Harness
+from support.harness import REJECT, Harness
+from support.sessions.equipped import start
+
+__all__ = ["start"]
 
 RULES = "# Règles\n\nÉcris les messages en français, s'il te plaît. Évite les répétitions."
 
@@ -183,3 +186,42 @@ def test_a_cursor_rule_holds_always_or_is_offered_by_its_description(h, project)
     text, _ = load(h)
     assert "Always." in text and "- .cursor/rules/b.mdc: For releases" in text
     assert "Tag it." not in text and "hand" not in text
+
+
+def instruction_notes(session):
+    return [n.text for n in session.events(NoteAdded) if n.topic.startswith("instructions")]
+
+
+@pytest.mark.parametrize("name", ["AGENTS.md", "AGENTS.override.md", "web/AGENTS.md"])
+def test_those_of_a_discarded_draft_are_withdrawn_once(start, name):
+    session = start()
+    session.controller.set_mode("draft")
+    session.answers = [REJECT]
+    session.call("write_file", path=name, content=RULES)
+    session.turn()
+    session.turn()
+    given, withdrawn = instruction_notes(session)
+    assert RULES in given
+    assert withdrawn == f"The instructions that you got from {name} no longer hold."
+
+
+def test_a_file_that_loses_text_is_withdrawn_and_what_is_left_is_sent(start, project):
+    put(project / "AGENTS.md", "Be brief.\nUse tabs.")
+    session = start()
+    session.turn()
+    put(project / "AGENTS.md", "Be brief.")
+    session.turn()
+    session.turn()
+    (note,) = instruction_notes(session)
+    assert "no longer hold" in note and "Be brief." in note and "tabs" not in note
+
+
+def test_a_resumed_session_withdraws_only_what_has_gone(h, project):
+    for folder in ("web", "api"):
+        put(project / folder / "AGENTS.md", f"For {folder}.")
+        h.call("read_file", path=f"{folder}/AGENTS.md")
+    (project / "web/AGENTS.md").unlink()
+    h.agent.hooks = [AgentsFiles()]
+    h.turn()
+    (withdrawn,) = instruction_notes(h)[2:]
+    assert "web/AGENTS.md no longer hold" in withdrawn
