@@ -24,6 +24,8 @@ def run(*command, **options):
 def install(top):
     ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "tests")
     shutil.copytree(ROOT, top / "source", ignore=ignored)
+    (left := top / "source/build/lib/sayso/tools").mkdir(parents=True)
+    (left / "of_an_earlier_version.py").write_text("raise ImportError")
     pip, offline = (sys.executable, "-m", "pip"), ("--no-deps", "--no-index")
     run(*pip, "wheel", *offline, "--no-build-isolation", "--wheel-dir", top, top / "source")
     shutil.rmtree(top / "source")
@@ -31,6 +33,7 @@ def install(top):
     python = top / "venv/bin/python"
     run(*pip, "--python", python, "install", *offline, *top.glob("*.whl"))
     (site,) = top.glob("venv/lib/*/site-packages")
+    assert not (site / "sayso/tools/of_an_earlier_version.py").exists()
     (site / "libraries.pth").write_text(sysconfig.get_path("purelib"))
     assert run(python, "-c", "import sayso.sdk as s; print(s.__file__)", cwd=top).startswith(
         str(site)
