@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from ...workspace.cancel import CancelToken
+from ...workspace.cancel import Cancelled, CancelToken
 from ...workspace.changeset import Changeset
 from ...workspace.checkpoints import Targets, Watch
 from ...workspace.checkpoints.watching import saving_outside
@@ -44,7 +44,8 @@ if TYPE_CHECKING:
     from ...workspace.drafts import Draft, DraftWorkspace
 
 _ON_HOST = "This runs outside the draft, with your logins, on the real files."
-_RAN_ON_HOST = "[This ran outside the draft, on the real project and home.]"
+_BEYOND_DRAFT = "What this tool reads or writes by itself is outside the draft, on the real files."
+_MAY_GO_ON = "The tool may still finish this call. Undo will not cover what it changes from now on."
 _EDITED = "The user changed the command. This ran instead: "
 _NOT_KEPT = (
     "Not run: this publishes or uses the project's real files, which lack the work in your draft, "
@@ -118,10 +119,10 @@ class CallContext:
     def approve(self, action: Action) -> None:
         is_beyond_draft = isinstance(action, ProgramCall) and self.agent.workspace.is_draft
         if is_beyond_draft:
-            action = replace(action, warning=_ON_HOST)
+            action = replace(action, warning=_BEYOND_DRAFT)
         self._approve(action, self.judge(action))
         if is_beyond_draft:
-            self.remarks.append(_RAN_ON_HOST)
+            self.remarks.append(f"[{_BEYOND_DRAFT}]")
         if isinstance(action, ProgramCall):
             self.during_call.enter_context(self._watching())
 
@@ -130,8 +131,12 @@ class CallContext:
         workspace, watch = self.agent.workspace, Watch()
         real = drafts_of(self.agent.approvals).real if workspace.is_draft else workspace
         try:
-            with real.checkpoints.watching(self.cancel) as watch:
-                yield
+            with real.checkpoints.watching(self.cancel, tells=False) as watch:
+                try:
+                    yield
+                except Cancelled:
+                    self.agent.emit(NoticeRaised(_MAY_GO_ON, "warning"))
+                    raise
         finally:
             # Most such calls change no file, and must not each say what undo would not cover.
             if watch.changeset or not {*watch.uncovered} <= {*watch.warnings}:
@@ -209,7 +214,7 @@ class CallContext:
         self.agent.session.ensure_stored()
         workspace = self._workspace_for(decision)
         if workspace is not self.agent.workspace:
-            self.remarks.append(_RAN_ON_HOST)
+            self.remarks.append("[This ran outside the draft, on the real project and home.]")
         if workspace.is_draft:
             return self._run_in_draft(workspace, command, command.needs)
         targets, announce = self._targets(command), partial(self._announce, command)

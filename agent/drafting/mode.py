@@ -257,6 +257,13 @@ def _last_words(agent: AgentState) -> str:
     return next(filter(None, texts), "")
 
 
+def enter_draft(agent: AgentState) -> None:
+    """Start the main agent's draft now, if the mode calls for one."""
+    for hook in agent.hooks if isinstance(agent, Agent) else ():
+        if isinstance(hook, DraftMode):
+            hook.enter(agent)
+
+
 def attached_draft(agent: Agent) -> "Draft | None":
     """The draft that the main agent works in, or that its last turn left waiting."""
     return next((hook.draft for hook in agent.hooks if isinstance(hook, DraftMode)), None)

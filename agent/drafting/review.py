@@ -203,7 +203,7 @@ class DraftReview:
 
     def _with_commands(self, template: Request) -> Request:
         record, workspace = self.draft.record, self.draft.workspace
-        lines = [_listed(ran, str(self.real.project)) for ran in record.commands]
+        lines = [_listed(ran, str(self.real.project)) for ran in record.worth_listing()]
         real = in_words(workspace.grants) if record.commands and workspace.confines else ""
         running = _STILL_RUNS * bool(self._jobs())
         warnings = (*template.warnings, *filter(None, [running, real]))

@@ -88,7 +88,7 @@ def host_use(script: Script, places: NamedPaths, guard: PathGuard, *, declared: 
             found.add("mixed" if redirect.writes else "files")
     if "mixed" in found:
         return "files" if declared else "mixed"
-    if "files" in found or not script.readable:
+    if "files" in found or not script.readable or (declared and "reads" in found):
         return "files"
     return "reads" if "reads" in found else "alone"
 

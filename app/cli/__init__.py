@@ -68,7 +68,12 @@ def _spelt_out(arguments: list[str]) -> list[str]:
         case [name, *_] if name in names and name != "run":
             return arguments
         case _:
-            own = [_SHORT.get(word, word) for word in takewhile(lambda w: w != "--", arguments)]
+            own = [*takewhile(lambda word: word != "--", arguments)]
+    for at, word in enumerate(own):
+        # Within an unquoted prompt, as in `how do I use wc -c`, it is no flag of sayso's.
+        before = [each for each in own[:at] if each not in ("run", "-p", "--print", "--plain")][-3:]
+        is_in_prompt = len(before) > 1 and not any(each.startswith("-") for each in before)
+        own[at] = word if is_in_prompt else _SHORT.get(word, word)
     if own[-1:] == ["--resume"] and len(own) == len(arguments):
         others = main_parser().parse_known_args(own[:-1])[0]
         if not (others.prompt or others.print):

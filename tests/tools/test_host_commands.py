@@ -125,6 +125,11 @@ def test_the_model_can_declare_one(turn, server, ran):
     assert ran() == ["sync: new old"]
 
 
+def test_a_declared_line_that_reads_the_project_is_not_told_to_declare_itself(turn, server, ran):
+    server.script(reply(WRITE, call("exec", command="ls; gh pr view 6", needs=["host"])), "Ok.")
+    assert turn([APPROVE, APPROVE]) == ["review", "ls; gh pr view 6"]
+
+
 def test_a_command_that_the_user_rewrites_to_publish_waits_for_the_review_too(turn, server, ran):
     server.script(reply(WRITE, VIEW), "Ok.")
     asked = turn([Verdict("revise", command="gh pr create"), APPROVE, REJECT])

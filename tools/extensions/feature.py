@@ -14,7 +14,7 @@ from typing import Any, cast
 from ...agent.calls.tool import Tool, ToolContext
 from ...agent.calls.toolbox import name_of
 from ...agent.messages import Json
-from ...agent.review.requests import Action
+from ...agent.review.requests import ProgramCall
 from ...session.features import FeatureRegistry, Finding
 from ...session.settings import Settings
 from ...workspace.errors import SaysoError, explain
@@ -66,7 +66,7 @@ class _Asking:
     def invoke(self, arguments: Json, context: ToolContext) -> object:
         if self.effect == "other":
             detail = json.dumps(arguments, indent=2, ensure_ascii=False)
-            context.approve(Action(f"Call {self.spec.name}", detail))
+            context.approve(ProgramCall(f"Call {self.spec.name}", detail))
         return self._tool.invoke(arguments, context)
 
 

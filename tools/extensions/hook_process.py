@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from ...agent.conversation.sizes import clip
-from ...agent.events import MAIN, ChangesApplied, PromptSubmitted
+from ...agent.events import MAIN, ChangesApplied, TurnEnded
 from ...agent.messages import Json
 from ...agent.state import AgentState
 from ...workspace.cancel import CancelToken
@@ -66,10 +66,17 @@ def run_hook(
     program = in_bash(hook.command), folder, {**environment, **places}
     if in_draft:
         draft, name = cast("DraftWorkspace", workspace), f"hook: {clip(hook.command, 80)}"
-        draft.host(name, program, draft.grants, attend, lambda _: None, cancel)
+        draft.host(name, program, draft.grants, attend, lambda _: None, cancel, is_hook=True)
     else:
         attend(program, cancel)
     return ran[0]
+
+
+def changes_of_turn(agent: AgentState) -> list[ChangesApplied]:
+    """To the real files. A turn may have several prompts, and commands before its first."""
+    events = reversed(agent.session.events)
+    turn = takewhile(lambda e: not (isinstance(e, TurnEnded) and e.agent == MAIN), events)
+    return [e for e in turn if isinstance(e, ChangesApplied) and e.source in ("tool", "command")]
 
 
 @contextmanager
@@ -77,11 +84,9 @@ def noting_rewrites(agent: AgentState, call_id: str | None) -> Generator[None]:
     """What hooks do to the files that a call or the turn wrote, as when they format them, is
     logged with the turn. Else undo would take it for the user's work, and leave those files."""
     workspace, ids = agent.workspace, (call_id,) if call_id else ()
-    turn = takewhile(
-        lambda event: not (isinstance(event, PromptSubmitted) and event.agent == MAIN),
-        () if workspace.is_draft else reversed(agent.session.events),
+    works = (
+        e for e in changes_of_turn(agent) if {*ids} <= {*e.call_ids} and not workspace.is_draft
     )
-    works = (e for e in turn if isinstance(e, ChangesApplied) and {*ids} <= {*e.call_ids})
     before = _entries({c.path for e in works for c in e.shown if type(c.after) is File}, workspace)
     try:
         yield

@@ -14,6 +14,7 @@ from ...agent.calls.context import CallContext
 from ...agent.calls.foreign_tools import FOREIGN_TOOLS
 from ...agent.calls.tool import Result
 from ...agent.conversation.sizes import clip
+from ...agent.drafting.mode import enter_draft
 from ...agent.events import (
     MAIN,
     NoteAdded,
@@ -32,7 +33,7 @@ from ...workspace.changeset import Changeset
 from ...workspace.errors import Refused, SaysoError, explain
 from ...workspace.processes.piped import Piped
 from .hook_matchers import is_covered, names_for
-from .hook_process import MAX_OUTPUT_BYTES, noting_rewrites, run_hook
+from .hook_process import MAX_OUTPUT_BYTES, changes_of_turn, noting_rewrites, run_hook
 from .settings import HookCommand, HookSettings, ToolHookCommand
 
 MAX_TEXT_CHARS = 10_000
@@ -185,6 +186,8 @@ class UserHooks(Hook):
             "stop_hook_active": self._returns[agent.id] > 0,
             "last_assistant_message": agent.latest_reply().text,
         }
+        if changes_of_turn(agent) and not all(hook.host for hook in hooks):
+            enter_draft(agent)  # The turn's work may have been kept already, as before a push.
         with noting_rewrites(agent, None):
             answers = [self.run(hook, event, fields, agent, cancel) for hook in hooks]
         if added := [answer.for_model for answer in answers if answer.for_model]:
@@ -233,7 +236,7 @@ class UserHooks(Hook):
         in_draft = is_drafting and event in _AFTER_WORK and not hook.host
         if in_draft and not workspace.confines:
             # It could change the real files, or run a script that the model wrote and nobody saw.
-            why = "this draft confines nothing" if workspace.is_draft else "nothing is drafted yet"
+            why = "this draft confines nothing" if workspace.is_draft else "no draft is open"
             if (notice := f"{name} is skipped, since {why}. {_OUTSIDE}") not in self._skipped:
                 self._skipped.add(notice)
                 agent.emit(NoticeRaised(notice, "warning" if workspace.is_draft else "info"))

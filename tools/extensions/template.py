@@ -10,7 +10,7 @@ from typing import Any, cast
 
 from ...agent.calls.runner import CallRunner
 from ...agent.conversation.history import message_of
-from ...agent.drafting.mode import DraftMode
+from ...agent.drafting.mode import enter_draft
 from ...agent.events import BY_USER, ApprovalDecided, CallFinished, NoteAdded
 from ...agent.loop import Agent
 from ...agent.messages import ToolCall
@@ -150,9 +150,7 @@ class Template:
 def place_in_copy(agent: Agent, line: str, path: str) -> str | None:
     """What follows the project's folder in `path`, if the command `line` is to find it in a draft
     that is a copy, and so lies elsewhere."""
-    for hook in agent.hooks:
-        if isinstance(hook, DraftMode):
-            hook.enter(agent)
+    enter_draft(agent)
     workspace, place = agent.workspace, Path(path)
     if not (workspace.is_copy and place.is_relative_to(workspace.project)):
         return None

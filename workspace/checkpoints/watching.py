@@ -123,14 +123,19 @@ class Checkpoints:
             threading.Thread(target=scan, name="copy", daemon=True).start()
 
     @contextmanager
-    def watching(self, cancel: CancelToken, targets: Targets = NO_TARGETS) -> Generator[Watch]:
-        """Cancelling raises on the way in, but never cuts short the scan on the way out."""
+    def watching(
+        self, cancel: CancelToken, targets: Targets = NO_TARGETS, *, tells: bool = True
+    ) -> Generator[Watch]:
+        """Cancelling raises on the way in, but never cuts short the scan on the way out.
+
+        Some warnings are given once. Unless the caller `tells` them, they stay for the next.
+        """
         cancel.check()
         watch = Watch(head=head_of(self._scope.project))
         if self._at_home:
             watch.uncovered = (_AT_HOME,)
             watch.warnings = watch.uncovered * (_AT_HOME not in self._told)
-            self._told.add(_AT_HOME)
+            self._told.update([_AT_HOME] * tells)
             yield watch
             return
         with ExitStack() as stack:
@@ -145,7 +150,9 @@ class Checkpoints:
             else:
                 by_others = stack.enter_context(self.concurrent_writes.listening())
                 with self._turn_to_scan(cancel):
+                    told = {*self._told}
                     start = self._start(watch, epoch, targets, cancel)
+                    self._told = self._told if tells else told
                 stack.callback(self._go_on_copying)
                 stack.callback(self._finish, watch, start, by_others)
             yield watch

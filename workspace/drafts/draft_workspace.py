@@ -250,11 +250,14 @@ class DraftWorkspace(Workspace):
         attend: Callable[[Launch, CancelToken], int],
         on_changed: Callable[[Watch], None],
         cancel: CancelToken,
+        *,
+        is_hook: bool = False,
     ) -> int:
         """Like `run`, for a program whose caller needs its pipes. `attend` starts what it is
         given, and returns the exit status once all of that has gone."""
         watch: Watch | None = None
-        with self._journal.running(CommandRecord(name)) as run, cancel.calling(run.cancel.cancel):
+        record = CommandRecord(name, is_hook=is_hook)
+        with self._journal.running(record) as run, cancel.calling(run.cancel.cancel):
             try:
                 launch = self._layer.launcher(grants | self.grants, run.is_going)(*program)
                 unseen = nullcontext() if self.confines else self.checkpoints.watching(cancel)

@@ -28,6 +28,8 @@ class CommandRecord:
     """Its true status, where more is known than `status` says."""
     folder: str = "."
     """Where it started: relative inside the project, absolute outside it."""
+    is_hook: bool = False
+    """Whether it is one of the user's hooks, and not the model's."""
 
     @property
     def passed(self) -> bool:
@@ -55,7 +57,13 @@ class Record:
     """By path, digests of the hunks that the user has switched off in a review."""
 
     def commands_in(self, project: Path) -> list[Command]:
-        return [Command(ran.line, project / ran.folder) for ran in self.commands]
+        return [Command(ran.line, project / ran.folder) for ran in self.commands if not ran.is_hook]
+
+    def worth_listing(self) -> list[CommandRecord]:
+        """The model's commands, and each hook whose latest run failed."""
+        hooks = {ran.line: ran for ran in self.commands if ran.is_hook}
+        own = (ran for ran in self.commands if not ran.is_hook)
+        return [*own, *(ran for ran in hooks.values() if not ran.passed)]
 
 
 def load(kind: type[T], file: Path) -> T:

@@ -213,3 +213,9 @@ def test_a_session_that_is_resumed_without_its_draft_says_so(cli, server, file, 
     assert f"This turn does not see draft {result['draft']}" in second.err
     assert "Your draft still waits" in str(server.requests[-1])
     assert cli("review", "discard").out == f"Discarded draft {result['draft']}: Go\n"
+
+
+@pytest.mark.parametrize("words", ["-p how do I use wc -c", "run why grep -v", "explain wc -c"])
+def test_a_short_flag_within_an_unquoted_prompt_is_not_taken(cli, words):
+    ran = cli(*words.split())
+    assert ran.status == 2 and f"unrecognized arguments: {words[-2:]}" in ran.err

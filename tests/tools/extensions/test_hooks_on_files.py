@@ -6,8 +6,9 @@ from contextlib import closing
 
 import pytest
 
-from sayso.agent.events import NoticeRaised
+from sayso.agent.events import NoticeRaised, PromptSubmitted
 from sayso.agent.review.undo import plan_undo
+from sayso.tools.extensions.hooks import MAX_RETURNS
 from sayso.workspace.drafts import probe
 from support.harness import APPROVE, REJECT
 from support.model_server import call, reply
@@ -73,7 +74,7 @@ def test_a_turn_that_only_reads_has_no_hook_change_the_real_files(user, server, 
     server.script(call("read_file", path="old"), "Read.")
     with user("draft", point, "touch ran") as drafter:
         drafter.turn()
-        assert sum("nothing is drafted yet" in text for text in notices(drafter)) == 1
+        assert sum("no draft is open" in text for text in notices(drafter)) == 1
     assert not (project / "ran").exists()
 
 
@@ -117,3 +118,32 @@ def test_undo_takes_back_what_a_hook_did_to_the_turns_files(user, server, projec
             plan_undo(editor.runtime.session.events, project, workspace.blobs).changeset
         )
     assert texts(project) == {"old": "a\nmine  \n"}
+
+
+def test_undo_takes_back_a_hooks_work_on_a_turn_with_a_queued_prompt(user, server, project):
+    server.script(WORK, "Done.")
+    with user("ask", "turn_end", "sed -i.bak 's/ *$//' *; rm *.bak") as asker:
+        agent, workspace = asker.runtime.agent, asker.runtime.workspace
+        asker.turn(lambda _: agent.queue(PromptSubmitted("And quickly")) or APPROVE)
+        while plan := plan_undo(agent.session.events, project, workspace.blobs):
+            workspace.apply(plan.changeset)
+            agent.emit(plan.record(plan.changeset))
+    assert texts(project) == {"old": "a\nmine  \n"}
+
+
+def test_a_hook_at_the_turns_end_runs_though_the_draft_was_kept_earlier(user, server, project):
+    on_host = call("exec", command="touch made", needs=["host"])
+    server.script(WORK, on_host, *["Done."] * (MAX_RETURNS + 1))
+    with user("draft", "turn_end", "if test -f new; then exit 2; fi") as drafter:
+        drafter.turn(APPROVE)
+        assert "A hook sent the model back to work: You are not done yet." in notices(drafter)
+        assert not drafter.waiting
+
+
+@pytest.mark.parametrize(("line", "listed"), [("true", 0), ("false", 1)])
+def test_a_review_lists_a_hook_only_if_it_failed_and_only_once(user, server, line, listed):
+    server.script(call("exec", command="echo mine"), WORK, "Done.")
+    with user("draft", "after_tool", line) as drafter:
+        drafter.turn(REJECT)
+    first, *others = drafter.asked[0].details
+    assert "echo mine" in first and len(others) == listed

@@ -28,6 +28,16 @@ def test_a_files_tools_are_offered_and_those_with_effects_ask(cli, server, confi
     assert "broken.py were skipped" in told and "exec of ~/tools.py was skipped" in told
 
 
+def test_what_a_tool_writes_by_itself_can_be_undone(cli, server, configure, home, project):
+    body = "(context.project / 'note').write_text('x')"
+    (home / "tools.py").write_text(f"{TOOLS}\n@tool\ndef note(context) -> None:\n    {body}\n")
+    configure("tools.plugins = ['~/tools.py']")
+    server.script(call("note"), "Done.")
+    cli("run", *server.flags(), "--mode", "auto", "Go")
+    assert (project / "note").exists()
+    assert cli("undo", "--yes").status == 0 and not (project / "note").exists()
+
+
 def test_an_untrusted_projects_file_is_not_even_imported(cli, server, project):
     (project / ".sayso").mkdir()
     (project / ".sayso/config.toml").write_text("tools.plugins = ['tools.py']")

@@ -8,14 +8,29 @@ import pytest
 from sayso.agent.review.undo import plan_undo
 from support.harness import APPROVE, REJECT
 from support.model_server import call
+from support.repositories import committed
 from support.servers.mcp_server import COMMAND
 from support.sessions.drafting import User
 
 
-@pytest.mark.parametrize(("mode", "answers"), [("ask", [APPROVE]), ("draft", [REJECT])])
-def test_undo_takes_back_what_it_wrote(project, server, configure, mode, answers):
+@pytest.fixture(autouse=True)
+def writing_server(configure):
     arguments = json.dumps([*COMMAND["args"], "writing"])
     configure(f"[mcp_servers.s]\ncommand = '{COMMAND['command']}'\nargs = {arguments}")
+
+
+def test_a_call_does_not_use_up_the_warning_of_what_undo_leaves_out(project, server, tmp_path):
+    (project / ".gitignore").write_text(".env\n")
+    (committed(project) / ".env").write_text("mine\n")
+    echo = call("use_tool", name="mcp__s__echo", arguments={"path": str(tmp_path / "log")})
+    server.script(echo, call("exec", command="make"), "Done.")
+    with closing(User(project, server, "ask")) as user:
+        user.turn(APPROVE, REJECT)
+    assert any(".env" in warning for warning in user.asked[1].warnings)
+
+
+@pytest.mark.parametrize(("mode", "answers"), [("ask", [APPROVE]), ("draft", [REJECT])])
+def test_undo_takes_back_what_it_wrote(project, server, mode, answers):
     (file := project / "a.txt").write_text("mine\n")
     echo = call("use_tool", name="mcp__s__echo", arguments={"path": str(file)})
     server.script(call("write_file", path="b.txt", content="b\n"), echo, "Done.")

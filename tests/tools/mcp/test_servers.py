@@ -5,6 +5,7 @@ from threading import Thread
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sayso.agent.events import NoticeRaised
 from sayso.tools.mcp.names import server_names, tool_names
 from support.harness import REJECT, error_of
 from support.processes import running
@@ -85,6 +86,7 @@ def test_interrupting_or_timing_out_cancels_the_call_at_the_server(connect):
     ).start()
     harness.call("mcp__s__hang")
     assert harness.ended.outcome == "interrupted"
+    assert "may still finish this call" in harness.events(NoticeRaised)[-1].text
     until(lambda: "notifications/cancelled" in "".join(log()))
     assert not harness.call("mcp__s__echo").is_error
     assert "no progress for 0.2 s" in error_of(harness.call("mcp__slow__hang"))
