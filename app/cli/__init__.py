@@ -4,6 +4,7 @@ import argparse
 import importlib
 import os
 import sys
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import takewhile
@@ -69,11 +70,13 @@ def _spelt_out(arguments: list[str]) -> list[str]:
             return arguments
         case _:
             own = [*takewhile(lambda word: word != "--", arguments)]
+    before = deque[str](maxlen=3)
     for at, word in enumerate(own):
         # Within an unquoted prompt, as in `how do I use wc -c`, it is no flag of sayso's.
-        before = [each for each in own[:at] if each not in ("run", "-p", "--print", "--plain")][-3:]
-        is_in_prompt = len(before) > 1 and not any(each.startswith("-") for each in before)
-        own[at] = word if is_in_prompt else _SHORT.get(word, word)
+        if len(before) < 2 or any(each.startswith("-") for each in before):
+            own[at] = _SHORT.get(word, word)
+        if word not in ("run", "-p", "--print", "--plain"):
+            before.append(word)
     if own[-1:] == ["--resume"] and len(own) == len(arguments):
         others = main_parser().parse_known_args(own[:-1])[0]
         if not (others.prompt or others.print):
