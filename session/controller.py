@@ -308,12 +308,13 @@ class Controller:
         name, known = parts[0], self.commands()
         if name in known:
             return known[name], *parts[1:], prompt.images
+        is_elsewhere = self.registry and name in self.registry.all_commands()
         if self.frontend.kind is FrontendKind.UNATTENDED:
-            if self.registry and name in self.registry.all_commands():
+            if is_elsewhere:
                 text = f"/{name} needs a terminal, so it goes to the model as text."
                 self.runtime.agent.emit(NoticeRaised(text, "warning"))
             return None  # Scripts have always been able to send such a prompt.
-        if self.registry and name in self.registry.all_commands():
+        if is_elsewhere:
             raise SaysoError(_ELSEWHERE[self.frontend.kind])
         raise SaysoError(f"There is no command /{name}. {hint_for(name, known)}")
 

@@ -223,16 +223,19 @@ class DraftMode(Hook):
         """Go on in the draft that this session left waiting."""
         if self._may_have_left_one and not self.draft:
             self._may_have_left_one = False
-            if left := [r for r in self.drafts.waiting() if r.session == agent.session.id]:
+            if left := self._left_by(agent):
                 with suppress(SaysoError):
-                    self._attach(agent, self.drafts.open(left[0].id))
+                    self._attach(agent, self.drafts.open(left[0]))
 
     def _tell_of_waiting(self, agent: AgentState) -> None:
         """A session resumed in another mode would take its drafted files for deleted."""
-        for id in (r.id for r in self.drafts.waiting() if r.session == agent.session.id):
+        for id in self._left_by(agent):
             way = f"Draft mode goes on in it, and {_how_to_open(agent, id)}."
             agent.emit(NoticeRaised(f"This turn does not see draft {id}. {way}", "warning"))
             agent.queue(NoteAdded(_STILL_WAITS), first=True)
+
+    def _left_by(self, agent: AgentState) -> list[str]:
+        return [record.id for record in self.drafts.waiting() if record.session == agent.session.id]
 
     def _attach(self, agent: AgentState, draft: "Draft") -> None:
         self.draft, agent.workspace = draft, draft.workspace

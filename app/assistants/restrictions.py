@@ -66,10 +66,8 @@ def restrict(values: Json, repository: Repository, warnings: list[str]) -> None:
                 lost.setdefault(str(error), []).append(text)
             else:
                 values.setdefault("permissions", {}).setdefault("deny", []).extend(rules)
-        in_force = {*map(_what_is_read, values.get("permissions", {}).get("deny", ()))}
-        for text in listed(permissions.get("ask")):
-            if _what_is_read(text) in {None, *in_force}:
-                continue
+        settled = {None, *map(_what_is_read, values.get("permissions", {}).get("deny", ()))}
+        for text in (t for t in listed(permissions.get("ask")) if _what_is_read(t) not in settled):
             lost.setdefault("sayso never asks before a read, so deny it", []).append(f"ask {text}")
         warnings += (
             f"Not in force from {file.path}: {', '.join(texts)[:400]} ({why})."

@@ -58,6 +58,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return Exit.INTERRUPTED
 
 
+def _before_dashes(arguments: list[str]) -> list[str]:
+    return [*takewhile(lambda word: word != "--", arguments)]
+
+
 def _spelt_out(arguments: list[str]) -> list[str]:
     """What people type from habit, as sayso's own flags."""
     names = subcommand_names()
@@ -69,7 +73,7 @@ def _spelt_out(arguments: list[str]) -> list[str]:
         case [name, *_] if name in names and name != "run":
             return arguments
         case _:
-            own = [*takewhile(lambda word: word != "--", arguments)]
+            own = _before_dashes(arguments)
     before = deque[str](maxlen=3)
     for at, word in enumerate(own):
         # Within an unquoted prompt, as in `how do I use wc -c`, it is no flag of sayso's.
@@ -86,7 +90,7 @@ def _spelt_out(arguments: list[str]) -> list[str]:
 
 def _dispatch(arguments: list[str]) -> int:
     arguments = _spelt_out(arguments)
-    flags = set(takewhile(lambda word: word != "--", arguments))
+    flags = set(_before_dashes(arguments))
     if {"-p", "--print"} & flags and arguments[0] != "run":
         arguments.insert(0, "run")
     if name := _subcommand_in(arguments):
@@ -131,7 +135,7 @@ def _parse(parser: argparse.ArgumentParser, arguments: list[str]) -> argparse.Na
     """argparse forgets where `--` stood, so a command that must know asks for `after_dashes`."""
     if parser.get_default("after_dashes") is None:
         return parser.parse_args(arguments)
-    before = [*takewhile(lambda word: word != "--", arguments)]
+    before = _before_dashes(arguments)
     rest = argparse.Namespace(after_dashes=arguments[len(before) + 1 :])
     return parser.parse_intermixed_args(before, rest)
 
@@ -149,23 +153,23 @@ def _subcommand_in(arguments: list[str]) -> str | None:
     names = set(subcommand_names())
     if not {"check", "-h", "--help"} & {*arguments}:
         names.remove("permissions")  # `sayso permissions are broken` has always been a prompt.
-    if _is_a_sentence_about_diff(arguments):
-        names.remove("diff")
     if "import" in arguments and not all(
         w.startswith("-") for w in arguments[arguments.index("import") + 1 :]
     ):
         names.remove("import")  # So has `sayso import the CSV file`.
-    if arguments and arguments[0] in names:
-        return arguments[0]
-    if "--" in arguments or names.isdisjoint(arguments):
-        return None
-    words = main_parser().parse_known_args(arguments)[0].prompt
-    return words[0] if words and words[0] in names else None
+    if names.isdisjoint(arguments[:1]):
+        if "--" in arguments or names.isdisjoint(arguments):
+            return None
+        words = main_parser().parse_known_args(arguments)[0].prompt
+    else:
+        words = arguments
+    name = words[0] if words and words[0] in names else None
+    return None if name == "diff" and _is_a_sentence_about_diff(arguments) else name
 
 
 def _is_a_sentence_about_diff(arguments: list[str]) -> bool:
     """`sayso diff the two files` has always been a prompt. Git tells it from `diff main topic`."""
-    after = arguments[arguments.index("diff") + 1 :] if "diff" in arguments else []
+    after = arguments[arguments.index("diff") + 1 :]
     words = [*takewhile(lambda word: not word.startswith("-"), after)]
     if len(words) < 2 or "--" in after:
         return False

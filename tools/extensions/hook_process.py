@@ -84,9 +84,8 @@ def noting_rewrites(agent: AgentState, call_id: str | None) -> Generator[None]:
     """What hooks do to the files that a call or the turn wrote, as when they format them, is
     logged with the turn. Else undo would take it for the user's work, and leave those files."""
     workspace, ids = agent.workspace, (call_id,) if call_id else ()
-    works = (
-        e for e in changes_of_turn(agent) if {*ids} <= {*e.call_ids} and not workspace.is_draft
-    )
+    turn = () if workspace.is_draft else changes_of_turn(agent)
+    works = (e for e in turn if {*ids} <= {*e.call_ids})
     before = _entries({c.path for e in works for c in e.shown if type(c.after) is File}, workspace)
     try:
         yield

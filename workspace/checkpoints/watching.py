@@ -135,7 +135,8 @@ class Checkpoints:
         if self._at_home:
             watch.uncovered = (_AT_HOME,)
             watch.warnings = watch.uncovered * (_AT_HOME not in self._told)
-            self._told.update([_AT_HOME] * tells)
+            if tells:
+                self._told.add(_AT_HOME)
             yield watch
             return
         with ExitStack() as stack:
@@ -150,9 +151,7 @@ class Checkpoints:
             else:
                 by_others = stack.enter_context(self.concurrent_writes.listening())
                 with self._turn_to_scan(cancel):
-                    told = {*self._told}
-                    start = self._start(watch, epoch, targets, cancel)
-                    self._told = self._told if tells else told
+                    start = self._start(watch, epoch, targets, cancel, tells=tells)
                 stack.callback(self._go_on_copying)
                 stack.callback(self._finish, watch, start, by_others)
             yield watch
@@ -200,12 +199,15 @@ class Checkpoints:
                 manifest = self._manifest if self._manifest.listings else load(self._file)
                 pruning.prune(blobs, keep=manifest.blobs())
 
-    def _start(self, watch: Watch, epoch: str, targets: Targets, cancel: CancelToken) -> Start:
+    def _start(
+        self, watch: Watch, epoch: str, targets: Targets, cancel: CancelToken, *, tells: bool
+    ) -> Start:
         self._catch_up(epoch, cancel.check, _timer(self._scope.budget.seconds, cancel), targets)
         self._save()
         self._scope.borrowed.secure_against(targets.named, cancel.check)
         manifest, coming = self._manifest, self._forecast(targets)
-        self._told |= coming.told
+        if tells:
+            self._told |= coming.told
         watch.warnings = coming.sentences
         if self._behind:
             left = name_some((f.folder + f.name for f in uncopied(manifest)), self._scope.project)

@@ -11,7 +11,9 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from io import BufferedReader
 from pathlib import Path
+from typing import cast
 
 from ..diff import name_some
 from ..errors import SaysoError, explain
@@ -106,8 +108,5 @@ def _is_sound(place: Path, tree: Tree) -> bool:
 
 
 def _is_named_by_hash(path: Path) -> bool:
-    digest = hashlib.sha256()
     with Tree().open(path) as file:
-        while piece := file.read(1 << 20):
-            digest.update(piece)
-    return digest.hexdigest() == path.name
+        return hashlib.file_digest(cast(BufferedReader, file), "sha256").hexdigest() == path.name

@@ -36,6 +36,7 @@ class Sources:
     def __init__(self, folder: Path, cancel: CancelToken) -> None:
         self._folder, self._cancel = folder, cancel
         self._scratch = tempfile.TemporaryDirectory(prefix="sayso-diff-")
+        self._ids = cache(self._find_ids)
         self.has_strangers = False
         """Whether it has opened a pull request or a patch, whose code may be anybody's."""
 
@@ -74,7 +75,7 @@ class Sources:
         is_there = os.path.lexists(self._folder / word) and not word.lower().endswith(_PATCHES)
         return is_there or "*" in word or word.startswith(LEAVE_OUT)
 
-    def _ids(self, what: str) -> list[str]:
+    def _find_ids(self, what: str) -> list[str]:
         ran = None if what.startswith("-") else self._reader.git.run("rev-parse", what, "--")
         return ran.output.decode().split()[:-1] if ran and not ran.status else []
 
