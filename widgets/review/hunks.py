@@ -106,12 +106,13 @@ class Hunks:
         elif not whole:
             yield from self._example(fold, part, split)
         else:
-            for file, pieces in groupby(fold.pieces, lambda piece: piece.new_file):
+            for file, pieces in groupby(fold.pieces_and_edits, lambda piece: piece.new_file):
                 yield DiffItem("gap", part, file, text=self.files[file].diff.name)
                 for piece in pieces:
                     if fold.kind in ("moved", "renamed"):
                         kind = "folded" if fold.kind == "moved" else "same"
-                        yield from (DiffItem(kind, part, file, new=n) for n in piece.new)
+                        news = (n for n in piece.new if n not in self.files[file].unfolded["new"])
+                        yield from (DiffItem(kind, part, file, new=n) for n in news)
                     else:
                         olds = [Line(piece.old_file, "old", n) for n in piece.old]
                         yield from self._changed(part, file, _Edit(olds, piece.new), split)

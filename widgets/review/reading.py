@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Literal
 
 from ...agent.review.requests import Comment
-from ...workspace.folds import Finding, Line, heading_of, switches
+from ...workspace.folds import Finding, Fold, Line, heading_of, switches
 from ...workspace.folds.marks import ReadMarks, mark_for
 from ...workspace.wording import count
 from .choices import Choices
@@ -133,15 +133,11 @@ class Reading:
 
     def _going_with(self, part: Part) -> set[_Switch]:
         if part not in self._switches:
-            fold = self.hunks.folds[part.number]
-            lines = [line for piece in fold.pieces for line in piece.lines()]
-            if fold.kind == "renamed":  # It may have no lines.
-                lines = [Line(piece.new_file, "new", 0) for piece in fold.pieces]
-            self._switches[part] = self._switches_of(lines)
+            self._switches[part] = self._switches_of(self.hunks.folds[part.number])
         return self._switches[part]
 
-    def _switches_of(self, lines: Sequence[Line]) -> set[_Switch]:
-        found = switches(self.hunks.folded, lines)
+    def _switches_of(self, what: Fold | Sequence[Line]) -> set[_Switch]:
+        found = switches(self.hunks.folded, what)
         return {(self._indexes[path], hunk) for path, hunks in found.items() for hunk in hunks}
 
     # Read
@@ -176,7 +172,7 @@ class Reading:
                     self.files[p.new_file].diff.name,
                     *map(folded.text, p.lines()),
                 ]
-                for p in fold.pieces
+                for p in fold.pieces_and_edits
             ]
             self._marks[part] = mark_for(self._path(part), (fold.kind, content))
         elif part not in self._marks:

@@ -142,12 +142,14 @@ class _Finder:
             size += 1
         while is_added and size and _splits_paragraph(file, start.at + size):
             size -= 1
-        telling = [
-            line.strip() for line in text[start.at : start.at + size] if says_something(line)
-        ]
-        if len(telling) < MIN_LINES or sum(map(len, telling)) < MIN_CHARACTERS:
+        if not is_long_enough(text[start.at : start.at + size]):
             return None
         return _Copy(origin, start, size, indent)
+
+
+def is_long_enough(lines: Sequence[str]) -> bool:
+    telling = [line.strip() for line in lines if says_something(line)]
+    return len(telling) >= MIN_LINES and sum(map(len, telling)) >= MIN_CHARACTERS
 
 
 def _windows(

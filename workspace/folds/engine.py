@@ -19,8 +19,21 @@ from .missed import missed_renames
 from .moves import fold_moves
 from .order import reading_order, role_of
 from .renames import find_renames
-from .repeats import fold_repeats
-from .result import SIDES, Fold, Folded, FoldedFile, Line, Piece, Search, Side, is_unfolded, take
+from .repeats import commonest, fold_repeats
+from .result import (
+    SIDES,
+    Fold,
+    Folded,
+    FoldedFile,
+    Line,
+    Piece,
+    Search,
+    Side,
+    give_back,
+    is_unfolded,
+    take,
+)
+from .substituted import substituted_moves
 from .tokens import Tokens, indentation_is_free, is_known, tokenize
 
 
@@ -59,10 +72,18 @@ def fold_diffs(
         spacing += same_tokens(file, index, tokens_of) if file.unfolded["old"] else ()
     spaced = [*take(files, spacing)]
     moves = fold_moves(files, tokens_of, cancel)
-    edits = [edit for move in moves for edit in move.edits]
-    shifted = _edits_at_new_depth(files, moves)
-    places = [*edits, *_cut_at(spacing, _runs(files))]
-    repeats = fold_repeats(files, places, shifted, dict(source), tokens_of, cancel)
+
+    def repeats_with(moves: Sequence[Fold]) -> list[Fold]:
+        places = [*(edit for move in moves for edit in move.edits), *_cut_at(spacing, _runs(files))]
+        shifted = _edits_at_new_depth(files, moves)
+        return fold_repeats(files, places, shifted, dict(source), tokens_of, cancel)
+
+    repeats = repeats_with(moves)
+    known = commonest(piece for fold in repeats for piece in fold.pieces)
+    if known and (more := [*substituted_moves(files, known, tokens_of, cancel)]):
+        give_back(files, (line for fold in repeats for line in fold.lines))
+        moves = sorted([*moves, *more], key=lambda move: move.example)
+        repeats = repeats_with(moves)
     # Only now is it known what is read beside them, and a copy must be free to take them.
     spacing, spaced = give_back_lone(files, spacing, spaced)
     left_out = {fold.pieces[0].new_file for fold in generated}

@@ -5,7 +5,7 @@ from itertools import accumulate, groupby
 
 from ..diff import LineChange, find_hunks
 from ..wording import count
-from .result import SIDES, Fold, FoldedFile, Line, Piece, Side
+from .result import SIDES, Fold, FoldedFile, Line, Piece, Side, give_back
 from .tokens import Tokens
 
 TokensOf = Callable[[int, Side], Tokens]
@@ -149,8 +149,7 @@ def give_back_lone(
         and {piece.new.start - 1, piece.new.stop} <= files[piece.new_file].unfolded["new"]
     }
     given = {line for piece in lone for line in piece.lines()}.intersection(lines)
-    for line in given:
-        files[line.file].unfolded[line.side].add(line.at)
+    give_back(files, given)
     return [p for p in pieces if p not in lone], [line for line in lines if line not in given]
 
 

@@ -28,7 +28,10 @@ says_something = re.compile(r"\w").search
 _Pair = tuple[int, int]
 
 
-def fold_moves(files: Sequence[FoldedFile], tokens_of: TokensOf, cancel: CancelToken) -> list[Fold]:
+def fold_moves(
+    files: Sequence[FoldedFile], tokens_of: TokensOf, cancel: CancelToken, *, guessed: bool = False
+) -> list[Fold]:
+    """`guessed` is for old lines that were first rewritten, to match new ones."""
     origins: dict[str, list[_Pair]] = defaultdict(list)
     for index, file in enumerate(files):
         for at in sorted(file.unfolded["old"]):
@@ -59,7 +62,7 @@ def fold_moves(files: Sequence[FoldedFile], tokens_of: TokensOf, cancel: CancelT
         for block in blocks:
             tried.update((block.old_file, index, *pair) for pair in block.pairs)
         blocks.sort(key=lambda block: -len(block.pairs))
-        if block := next((block for block in blocks if block.is_move(kept)), None):
+        if block := next((block for block in blocks if block.is_move(kept, guessed)), None):
             found.append((block, block.fold()))
     claimed = {line for _, fold in found for edit in fold.edits for line in edit.lines()}
     folds: list[Fold] = []
@@ -93,9 +96,15 @@ class _Block:
         return old in self._source.unfolded["old"] and new in self._target.unfolded["new"]
 
     def _matches(self, old: int, new: int) -> bool:
-        return self._is_free(old, new) and is_shifted(
+        return (self._is_free(old, new) or self._is_shared(old, new)) and is_shifted(
             self._files, self._tokens_of, *self._lines(old, new), self._indent
         )
+
+    def _is_shared(self, old: int, new: int) -> bool:
+        """The line diff keeps any bracket as any other, and so may take a block's own end."""
+        is_read = old in self._source.unfolded["old"] or new in self._target.unfolded["new"]
+        is_there = 0 <= old < len(self._old) and 0 <= new < len(self._new)
+        return is_read and is_there and not says_something(self._new[new])
 
     def _grow(self, pair: _Pair, step: int) -> Iterator[_Pair]:
         old, new = pair
@@ -162,14 +171,16 @@ class _Block:
         old, new = map(_line_above, (self._old, self._new), self.pairs[0])
         return any(self._indent) or (old.strip() == new.strip() and any(indent_shift(old, new)))
 
-    def is_move(self, kept: Callable[[int, Side], list[int]]) -> bool:
+    def is_move(self, kept: Callable[[int, Side], list[int]], guessed: bool) -> bool:
         telling = self._telling()
         size = sum(len(self._new[new].strip()) for _, new in telling)
         if size < MIN_CHARACTERS or len(telling) < MIN_LINES + self._changes_depth:
             return False
-        if self.old_file != self.new_file or not self._changes_depth:
+        if guessed and self._changes_depth:
+            return False  # Its first line may fold as a substitution, and then shows no depth.
+        if self.old_file != self.new_file or not (self._changes_depth or guessed):
             return True
-        # Lines that stay where they are and only change their depth have changed their meaning.
+        # Lines that stay where they are, and change their depth or their words, have not moved.
         old, new = telling[0]
         return bisect(kept(self.old_file, "old"), old) != bisect(kept(self.new_file, "new"), new)
 

@@ -9,10 +9,11 @@ from itertools import chain, pairwise
 
 from ..cancel import CancelToken
 from ..wording import clipped, count
+from .copies import is_long_enough
 from .layout import TokensOf, any_in_string
 from .result import SIDES, Fold, FoldedFile, Line, Piece, is_unfolded, take
-from .rewrapped import Stretch, rewrapped
 from .shifts import Shift, indent_shift
+from .substituted import Stretch, rewrapped
 from .substitution import Options, Substitution, explanations, substitute
 from .tokens import indentation, indentation_is_free
 
@@ -67,8 +68,6 @@ def fold_repeats(
             counts.update({option for way in ways for options in way for option in options})
     common = {option: n for option, n in counts.items() if n >= _needed(option)}
     pieces = [*_unrivalled(files, _explained(files, pairs, common, cancel))]
-    made = Counter(s for piece in pieces for s in piece.substitutions if _is_within_a_line(s))
-    known = [substitution for substitution, _ in made.most_common(_MAX_KNOWN)]
     in_source = (
         stretch
         for stretch in stretches
@@ -76,11 +75,17 @@ def fold_repeats(
         if not any(Line(stretch.new_file, "new", at) in shifted for at in stretch.new)
         if not any(Line(stretch.old_file, "old", at) in shifted for at in stretch.old)
     )
-    pieces += rewrapped(files, [*_between(in_source, pieces)], known, tokens_of, cancel)
+    pieces += rewrapped(files, [*_between(in_source, pieces)], commonest(pieces), tokens_of, cancel)
     folds = _folds(files, sorted(pieces, key=lambda piece: (piece.new_file, piece.new.start)))
     pairs_made = {(p.new_file, p.new.start): p for fold in folds for p in fold.pieces}
     rests = [*_whole_rests(files, places, pairs_made, shifted)]
     return folds + _folds(files, [*_alike(files, rests, source, tokens_of)])
+
+
+def commonest(pieces: Iterable[Piece]) -> list[Substitution]:
+    """Of the substitutions of names within a line."""
+    made = Counter(s for piece in pieces for s in piece.substitutions if _is_within_a_line(s))
+    return [substitution for substitution, _ in made.most_common(_MAX_KNOWN)]
 
 
 def _explained(
@@ -120,8 +125,13 @@ def _unrivalled(files: Sequence[FoldedFile], pieces: Sequence[Piece]) -> Iterato
 
 
 def _needed(substitution: Substitution) -> int:
-    has_name = _LETTER.search(substitution.old + substitution.new)
-    return MIN_LINES if has_name else MIN_LINES_OF_SIGNS
+    old, new, *_ = substitution
+    if not _LETTER.search(old + new):
+        return MIN_LINES_OF_SIGNS
+    # As for a copy: so many lines are not rewritten alike by chance.
+    if old.endswith("\n") and new and is_long_enough((old + new).splitlines()):
+        return 2
+    return MIN_LINES
 
 
 def _is_within_a_line(substitution: Substitution) -> bool:
@@ -246,7 +256,7 @@ def _alike(
         if old != new:
             by_words[(old, new), neighbours].append(piece)
     for (_, neighbours), pieces in by_words.items():
-        if len(pieces) < MIN_LINES:
+        if len(pieces) < 2:
             continue
         edits: list[Substitution] = []
         for piece in pieces:
@@ -300,11 +310,13 @@ def _describe(substitution: Substitution) -> str:
     old, new = _shown(substitution.old), _shown(substitution.new)
     if substitution.at_start:
         return f"{new} put at a line's start"
+    if substitution.old in ("\n", "\r\n") and substitution.new.endswith(substitution.old):
+        return f"{new} put at a line's end"
     return f"{old} → {new}" if old and new else f"{old} removed" if old else f"{new} added"
 
 
 def _shown(text: str) -> str:
     if text.endswith("\n") and text.strip():
         text = " ".join(text.split())
-    text = clipped(text, _MAX_SHOWN)
+    text = clipped(re.sub(r"\r?\n", "↵", text), _MAX_SHOWN)
     return text if re.fullmatch(r"[\w./-]*\w|", text) else f"“{text}”"

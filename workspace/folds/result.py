@@ -67,6 +67,12 @@ class Fold:
     origin: Line | None = None
     """The first line of the block that each piece of a copy is the same as."""
 
+    @property
+    def pieces_and_edits(self) -> Sequence[Piece]:
+        """A moved block whole, from its top."""
+        both = *self.pieces, *self.edits
+        return sorted(both, key=lambda piece: piece.new.start) if self.edits else both
+
 
 @dataclass(frozen=True, slots=True)
 class Finding:
@@ -127,6 +133,11 @@ def take(files: Sequence[FoldedFile], pieces: Iterable[Piece]) -> tuple[Line, ..
                 unfolded.remove(line.at)
                 taken.append(line)
     return tuple(taken)
+
+
+def give_back(files: Sequence[FoldedFile], lines: Iterable[Line]) -> None:
+    for line in lines:
+        files[line.file].unfolded[line.side].add(line.at)
 
 
 @dataclass(frozen=True, slots=True)

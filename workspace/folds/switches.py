@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from .imports import imports_for
 from .result import Fold, Folded, Line
@@ -45,10 +46,10 @@ def _imports_of(folded: Folded, hunks: set[_Switch]) -> Iterator[Line]:
 
 def _of_fold(folded: Folded, fold: Fold) -> set[_Switch]:
     if fold.kind == "renamed":  # It may have no lines.
-        return _of_lines(folded, [Line(fold.pieces[0].new_file, "new", 0)])
+        return _of_lines(folded, {Line(piece.new_file, "new", 0) for piece in fold.pieces})
     if fold.kind == "repeated":  # Some of its lines may count for another fold.
         return _of_lines(folded, (line for piece in fold.pieces for line in piece.lines()))
-    return _of_lines(folded, fold.lines)
+    return _of_lines(folded, chain(fold.lines, *(edit.lines() for edit in fold.edits)))
 
 
 def _of_lines(folded: Folded, lines: Iterable[Line]) -> set[_Switch]:

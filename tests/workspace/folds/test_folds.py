@@ -88,6 +88,89 @@ def test_an_edited_first_line_goes_with_its_moved_block():
     ]
 
 
+def function(name, *calls):
+    return (
+        f"fn {name}() {{\n" + "".join(f"    {call}(account, amount);\n" for call in calls) + "}\n"
+    )
+
+
+def test_a_moved_block_takes_its_last_bracket_along_although_the_line_diff_kept_it():
+    pay, short = function("pay", "check", "charge", "record"), function("log", "write")
+    folded = fold({"a.rs": OTHER + pay}, {"a.rs": OTHER + short, "b.rs": pay})
+    assert summaries(folded) == ["moved: 5 lines, a.rs:13 → b.rs:1"]
+    assert to_read(folded) == ["+fn log() {", "+    write(account, amount);"]
+    assert replay(folded) == {"a.rs": OTHER + short, "b.rs": pay}
+
+
+def test_a_move_that_opens_with_a_kept_sign_switches_off_no_hunk_above_it():
+    block = "/**\n * Pays what is owed.\n */\n" + function("pay", "check", "charge")
+    before = {"a.rs": "first = 1\n" + OTHER + block}
+    folded = fold(before, {"a.rs": "first = 2\n" + OTHER + "/**\n **/\n", "b.rs": block})
+    assert "+/**" not in to_read(folded)
+    assert switches(folded, folded.folds[0]) == {"/project/a.rs": {1}, "/project/b.rs": {0}}
+
+
+LOADS = "".join(f"part_{n} = load_user(other_key, {n})\n" for n in range(4))
+
+
+def moved_and_renamed(change=lambda text: text):
+    before = {"a.py": USES + OTHER + LOADS, "b.py": PARSE}
+    after = {"a.py": renamed(USES) + OTHER, "b.py": PARSE + change(renamed(LOADS))}
+    folded = fold(before, after)
+    assert replay(folded) == after
+    return folded
+
+
+def test_a_moved_block_folds_although_a_substitution_changed_every_line_of_it():
+    folded = moved_and_renamed()
+    assert summaries(folded) == [
+        "moved: 4 lines, a.py:18 → b.py:8",
+        "repeated: load_user → fetch_account, 9 times in 2 files",
+    ]
+    assert to_read(folded) == []
+    assert switches(folded, folded.folds[0]) == {"/project/a.py": {1}, "/project/b.py": {0}}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "read"),
+    [
+        (", 2)", ", 3)", "+part_2 = fetch_account(other_key, 3)"),
+        ("other_key, 1", "1, other_key", "+part_1 = fetch_account(1, other_key)"),
+        ("part_3", "    part_3", "+    part_3 = fetch_account(other_key, 3)"),
+        ("part_", "    part_", "+    part_0 = fetch_account(other_key, 0)"),
+    ],
+)
+def test_what_else_differs_in_a_moved_and_renamed_block_is_read(old, new, read):
+    assert read in to_read(moved_and_renamed(lambda text: text.replace(old, new)))
+
+
+@pytest.mark.parametrize("at", range(3))
+def test_swapped_lines_in_a_moved_and_renamed_block_are_read(at):
+    lines = renamed(LOADS).splitlines(keepends=True)
+    lines[at : at + 2] = lines[at + 1], lines[at]
+    read = to_read(moved_and_renamed(lambda _: "".join(lines)))
+    assert {f"+{line.rstrip()}" for line in lines[at : at + 2]} & {*read}
+
+
+def test_a_long_rewrite_that_is_made_twice_is_read_once_and_a_short_one_twice():
+    def twice(old, new, other=None):
+        before = {"a.py": OTHER + old, "b.py": USES + old}
+        return fold(before, {"a.py": OTHER + new, "b.py": USES + (other or new)})
+
+    old = "if path.exists():\n    text = path.read_text()\n"
+    new = "with suppress(OSError), path.open() as file:\n    lines = list(file)\n"
+    folded = twice(old, new)
+    assert (to_read(folded), folded.changed_lines, folded.lines_to_read) == ([], 8, 4)
+    assert not twice(old, new, new.replace("OSError", "Exception")).folds
+    assert not twice("text = path.read_text()\n", "lines = list(file)\n").folds
+
+
+def test_a_summary_names_what_is_put_at_the_end_of_lines():
+    before = "".join(f"x = a_{n}\n" for n in range(10))
+    folded = fold({"a.txt": before}, {"a.txt": before.replace("\n", ";\n")})
+    assert summaries(folded) == ["repeated: “;” put at a line's end, 10 times in 1 file"]
+
+
 def test_a_copy_says_where_it_came_from_and_a_paragraph_that_differs_is_read():
     near = PARSE.replace("+ 1", "+ 2")
     after = {"a.py": PARSE + "last = 1\n", "b.py": PARSE + "\n" + near, "c.py": PARSE}

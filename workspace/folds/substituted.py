@@ -1,13 +1,16 @@
-"""Finds lines where a formatter followed a substitution, by wrapping or aligning them anew."""
+"""Finds lines that a known substitution explains but for their layout, or their place."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
 from typing import NamedTuple
 
 from ..cancel import CancelToken
 from ..diff import LineChange
 from .layout import WINDOW, TokensOf, equal_lines, may_overlap
-from .result import FoldedFile, Piece
+from .moves import fold_moves
+from .result import Fold, FoldedFile, Piece, give_back
 from .substitution import Substitution, substitute
 from .tokens import tokenize
 
@@ -68,3 +71,46 @@ def _made(
         if each.old in before and come in after and (gone in come or gone not in after):
             made += [each] if substitute(before, [*made, each]) not in (None, before) else []
     return made
+
+
+def substituted_moves(
+    files: Sequence[FoldedFile],
+    known: Sequence[Substitution],
+    tokens_of: TokensOf,
+    cancel: CancelToken,
+) -> Iterator[Fold]:
+    """Blocks with too few unchanged lines to be found until the `known` substitutions are made.
+
+    That only pairs the lines. Each that differs is an edit of its move, and has yet to fold.
+    """
+    added = {file.text("new")[at].strip() for file in files for at in file.unfolded["new"]}
+    guessed: list[FoldedFile] = []
+    for file in files:
+        cancel.check()
+        lines = [*file.text("old")]
+        for at in file.unfolded["old"]:
+            lines[at] = _guess(lines[at], known, added)
+        guessed.append(replace(file, diff=replace(file.diff, old_lines=lines)))
+    for move in fold_moves(guessed, tokens_of, cancel, guessed=True):
+        source = move.pieces[0].old_file
+        old, guess = files[source].text("old"), guessed[source].text("old")
+        parts: dict[bool, list[Piece]] = {True: [], False: []}
+        for piece in move.pieces:
+            done = 0
+            for is_same, run in groupby(old[at] == guess[at] for at in piece.old):
+                span = slice(done, done := done + len([*run]))
+                parts[is_same].append(piece._replace(old=piece.old[span], new=piece.new[span]))
+        edits = parts[False]
+        differing = {line for edit in edits for line in edit.lines()}
+        give_back(files, differing)
+        # A fold's first piece says where it is, even one without lines.
+        pieces = parts[True] or [edits[0]._replace(old=edits[0].old[:0], new=edits[0].new[:0])]
+        lines = (line for line in move.lines if line not in differing)
+        yield replace(move, lines=(*lines,), pieces=(*pieces,), edits=(*move.edits, *edits))
+
+
+def _guess(line: str, known: Sequence[Substitution], added: Container[str]) -> str:
+    """What the substitutions make of a line, if that was added anywhere."""
+    fitting = [each for each in known if each.old in line]
+    guesses = (substitute(line, made) for made in (fitting, *([each] for each in fitting)))
+    return next((guess for guess in guesses if guess and guess.strip() in added), line)
