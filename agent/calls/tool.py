@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from types import MethodType
 from typing import Any, Literal, Protocol, cast, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
@@ -140,6 +141,12 @@ class FunctionTool:
         self.effect: Effect = effect
         self._function = function
         self._parameters = inspect.signature(function).parameters
+
+    def __get__(self, instance: object, _: object) -> "FunctionTool":
+        """A method's tool belongs to its object, as the method would."""
+        if instance is None or [*self._parameters][:1] != ["self"]:
+            return self
+        return FunctionTool(MethodType(self._function, instance), self.name, self.effect)
 
     @cached_property
     def _model(self) -> type[BaseModel]:

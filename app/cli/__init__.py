@@ -45,9 +45,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         try:
             return _dispatch(list(sys.argv[1:] if arguments is None else arguments))
         finally:
-            print(end="", flush=True)  # A reader that has gone is noticed here, not at the exit.
+            _flush()
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the exit would flush.
         return Exit.FAILED
     except (SaysoError, OSError) as error:
         from ...widgets.text.sanitize import sanitize
@@ -56,6 +55,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return Exit.USAGE if isinstance(error, UsageError) else Exit.FAILED
     except KeyboardInterrupt:
         return Exit.INTERRUPTED
+
+
+def _flush() -> None:
+    """A reader that has gone, or a full disk, is noticed here and not again at the exit."""
+    try:
+        print(end="", flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
 
 
 def _before_dashes(arguments: list[str]) -> list[str]:
@@ -111,6 +119,8 @@ def _dispatch(arguments: list[str]) -> int:
         return Exit.FINISHED
     end_with_terminal(STDIN, STDOUT, STDERR)
     on_terminal = sys.stdin.isatty() and sys.stdout.isatty()
+    if on_terminal and arguments == parsed.prompt and len(arguments) == 1:
+        _refuse_mistyped(arguments[0])
     if parsed.plain or (on_terminal and os.environ.get("TERM") == "dumb"):
         from ..plain.frontend import run_plain as run
     elif on_terminal:
@@ -129,6 +139,15 @@ def _dispatch(arguments: list[str]) -> int:
             from .worktrees import follow
 
             options, prompt = follow(elsewhere, options), prompt * elsewhere.at_start
+
+
+def _refuse_mistyped(word: str) -> None:
+    if not word.isalpha():
+        return
+    from difflib import get_close_matches
+
+    for name in get_close_matches(word, subcommand_names(), 1, cutoff=0.8):
+        raise UsageError(f"Did you mean `sayso {name}`? To send it as a prompt: sayso -- {word}")
 
 
 def _parse(parser: argparse.ArgumentParser, arguments: list[str]) -> argparse.Namespace:

@@ -216,6 +216,20 @@ def test_a_token_and_a_cancelled_task_each_end_a_silent_stream():
         assert asyncio.run(cancel_the_task()) == "interrupted"
 
 
+def test_a_method_is_a_tool_of_its_object():
+    @dataclass
+    class Shop:
+        stock: int
+
+        @sdk.tool
+        async def left(self, sold: int) -> int:
+            """What is left."""
+            return self.stock - sold
+
+    steps = [Call("left", sold=2), lambda results: results[0]]
+    assert agent("Go", model=ScriptedModel(steps), tools=[Shop(7).left]) == "5"
+
+
 def test_agents_run_at_once_from_threads_and_from_async_code():
     together = threading.Barrier(4, timeout=60)
 

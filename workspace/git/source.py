@@ -1,6 +1,7 @@
 """A change to review that sayso did not make, wherever it came from."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
@@ -14,7 +15,7 @@ from ..diff import FileDiff, diff_change
 from ..errors import SaysoError
 from ..folds import Folded, Search, fold_diffs, reading_order
 
-LEAVE_OUT = (":!", ":^")
+_MAGIC = re.compile(r"(?::(?:([/!^]++):?|\(((?:(?:top|exclude),?)++)\)))?(.*)", re.DOTALL)
 _COMMITS_OPENED = 200
 """Of more than this, it takes too long to find those that change none of some paths."""
 
@@ -70,16 +71,17 @@ class Source:
 def narrowed(source: Source, paths: Sequence[str], folder: Path) -> Source:
     """Only the files that `paths` name, from `folder`. Raises SaysoError for a misspelt one."""
     for path in paths:
-        place = _pattern(path, folder)
+        place, is_left_out = _pattern(path, folder, source.root)
         is_there = os.path.lexists(place) or any(_is_in(place, c) for c in source.changeset)
-        if not (is_there or path.startswith(LEAVE_OUT) or {*"*?["} & {*path}):
+        if not (is_there or is_left_out or {*"*?["} & {*path}):
             raise SaysoError(f"Unknown revision or path: {path}.")
     return _narrowed(source, paths, folder) if paths else source
 
 
 def _narrowed(source: Source, paths: Sequence[str], folder: Path) -> Source:
-    wanted = [_pattern(path, folder) for path in paths if not path.startswith(LEAVE_OUT)]
-    unwanted = [_pattern(path[2:], folder) for path in paths if path.startswith(LEAVE_OUT)]
+    patterns = [_pattern(path, folder, source.root) for path in paths]
+    wanted = [pattern for pattern, is_left_out in patterns if not is_left_out]
+    unwanted = [pattern for pattern, is_left_out in patterns if is_left_out]
     changeset = Changeset.of(
         change
         for change in source.changeset
@@ -99,8 +101,11 @@ def _narrowed(source: Source, paths: Sequence[str], folder: Path) -> Source:
     return replace(source, title=title, changeset=changeset, commits=commits)
 
 
-def _pattern(path: str, folder: Path) -> str:
-    return os.path.normpath(os.path.join(os.path.realpath(folder), path))
+def _pattern(path: str, folder: Path, root: Path) -> tuple[str, bool]:
+    """And whether it is left out, by git's `:!` or `:(exclude)`. `:/` starts from the root."""
+    signs, words, path = next(_MAGIC.finditer(path)).groups("")
+    start = root if "/" in signs or "top" in words else os.path.realpath(folder)
+    return os.path.normpath(os.path.join(start, path)), bool(signs.strip("/")) or "exclude" in words
 
 
 def _is_in(pattern: str, change: Change) -> bool:

@@ -24,7 +24,7 @@ from .objects import HeldBlobs, NoRepository, ObjectReader
 from .patch_source import commits_apart, patch_source
 from .patches import MAX_PATCH_BYTES
 from .runner import Git
-from .source import LEAVE_OUT, Commit, Source, narrowed, path_in
+from .source import Commit, Source, narrowed, path_in
 
 _PATCHES = (".patch", ".diff", ".mbox", ".eml")
 _UNSHALLOW = "This is a shallow clone: `git fetch --unshallow` brings the rest of its history."
@@ -73,7 +73,7 @@ class Sources:
 
     def _is_path(self, word: str) -> bool:
         is_there = os.path.lexists(self._folder / word) and not word.lower().endswith(_PATCHES)
-        return is_there or "*" in word or word.startswith(LEAVE_OUT)
+        return is_there or "*" in word or word.startswith(":")
 
     def _find_ids(self, what: str) -> list[str]:
         ran = None if what.startswith("-") else self._reader.git.run("rev-parse", what, "--")

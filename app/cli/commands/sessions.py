@@ -57,6 +57,6 @@ def print_rows(rows: list[dict[str, Any]], time_key: str, if_none: str, *, as_js
         return
     for row in rows:
         when = row[time_key][:16].replace("T", " ")
-        print(row["id"], when, one_line(row["title"][:70]), sep="  ")
+        print(row["id"], when, one_line(row["title"][:70]) or "(no prompt)", sep="  ")
     if not rows:
         print(if_none)

@@ -242,6 +242,8 @@ def test_binary_files_links_modes_and_submodules_are_named(repo, diff):
         (["HEAD^!", "--", "a.py"], ["a.py"]),
         (["HEAD^!", "--", "*.py", ":!src"], ["a.py"]),
         (["HEAD^!", "--", ":^*.py"], ["main/c.txt"]),
+        (["HEAD^!", "--", ":(exclude)*.py"], ["main/c.txt"]),
+        (["HEAD^!", "--", ":/", ":(top,exclude)src", ":/!main"], ["a.py"]),
         (["--staged", "main"], ["main/c.txt"]),
         (["-", "src"], ["src/b.py"]),
         (["--", ".gitignore"], []),

@@ -1,11 +1,13 @@
 """The real program, on terminals and on a pipe."""
 
 import os
+import subprocess
 import threading
 
 import pytest
 
 from support.model_server import call, held, stalled
+from support.programs import missing
 from support.sayso import SAYSO, run_sayso
 from support.terminal import Terminal
 
@@ -81,6 +83,21 @@ def test_short_flags_go_on_with_a_session_and_leave_a_prompt_alone(project, serv
 def test_help_and_version_are_no_prompts(cli, words):
     flag = "--help" if words[0] == "help" else "--version"
     assert cli(*words).out == cli(*words[1:], flag).out != ""
+
+
+def test_a_mistyped_command_is_not_sent_to_the_model(project):
+    with Terminal([*SAYSO, "doctr"], project) as terminal:
+        terminal.sees("Did you mean `sayso doctor`?")
+    with Terminal([*SAYSO, "--", "doctr"], project, (100, 50), {"TERM": "dumb"}) as terminal:
+        terminal.sees("Number, or Enter")
+
+
+def test_a_full_disk_behind_stdout_is_one_plain_failure(project):
+    if not os.path.exists("/dev/full"):
+        missing("There is no /dev/full")
+    command = ["sh", "-c", 'unset PYTHONUNBUFFERED; "$@" >/dev/full', "sh", *SAYSO, "--help"]
+    done = subprocess.run(command, cwd=project, capture_output=True, text=True, check=False)
+    assert done.returncode == 1 and done.stderr.count("No space left") == 1
 
 
 def test_a_rejection_is_told_without_the_words_that_are_for_the_model(project, server):
