@@ -1,7 +1,6 @@
 """Notes for the model: a new mode, files that changed, or a call that is made over and over."""
 
 import json
-import os
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from typing import NamedTuple
 from ...workspace.blobs import blob_id
 from ...workspace.diff import display_name
 from ...workspace.errors import SaysoError
+from ...workspace.files.tree import Stamp, stamp_of
 from ...workspace.workspace import Workspace
 from ..events import (
     CallFinished,
@@ -41,8 +41,6 @@ _MODES = {
     " and the user reviews all changes when the turn ends.",
     "auto": "The mode is auto: writes and commands go through unasked.",
 }
-
-Stamp = tuple[int, ...] | None
 
 
 class _Failure(NamedTuple):
@@ -128,15 +126,6 @@ class Repeats:
 def _waits(call: CallStarted) -> bool:
     command = str(call.arguments.get("command"))
     return call.name in ("process", "check_subagents") or bool(re.search(r"\bsleep\s", command))
-
-
-def stamp_of(place: Path) -> Stamp:
-    """Differs whenever the file's bytes may. None if there is no such file."""
-    try:
-        status = os.stat(place)
-    except (OSError, ValueError):
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 class Notes:

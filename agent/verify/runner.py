@@ -14,6 +14,7 @@ from ...workspace.drafts.draft_workspace import name_in
 from ...workspace.drafts.layer import DraftTree, Lookup, folders_above, remove_tree
 from ...workspace.drafts.sandbox import editable_install
 from ...workspace.errors import Refused, SaysoError, explain
+from ...workspace.files.tree import stamp_of
 from ...workspace.files.walk import Walk
 from ...workspace.git.repository import Repository
 from ...workspace.network.addresses import Endpoint, HostGate
@@ -42,12 +43,8 @@ class Runner:
         self._seconds = seconds
 
     def stamps(self, cancel: CancelToken) -> Stamps:
-        stamps: Stamps = {}
-        for found in Walk(self._real.files(), cancel).below(self._real.project, bool):
-            with suppress(OSError):
-                now = found.path.lstat()
-                stamps[str(found.path)] = now.st_ctime_ns, now.st_size, now.st_ino
-        return stamps
+        paths = (f.path for f in Walk(self._real.files(), cancel).below(self._real.project, bool))
+        return {str(path): now for path in paths if (now := stamp_of(path, follow_links=False))}
 
     def run(
         self, line: str, entries: Entries, subject: Subject, cancel: CancelToken, *, may_stray: bool

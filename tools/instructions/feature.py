@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...agent.conversation.history import History
-from ...agent.conversation.notes import stamp_of
 from ...agent.conversation.sizes import clip
 from ...agent.events import NoteAdded, NoticeRaised
 from ...agent.hooks import Hook
@@ -21,7 +20,7 @@ from ...workspace.cancel import CancelToken
 from ...workspace.diff import display_name
 from ...workspace.errors import SaysoError
 from ...workspace.files.guard import PathGuard
-from ...workspace.files.tree import Tree
+from ...workspace.files.tree import Tree, stamp_of
 from ...workspace.workspace import Workspace
 from .reading import Instructions, Reader, Source, sources_in, users_sources
 

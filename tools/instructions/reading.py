@@ -11,7 +11,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from ...agent.conversation.notes import Stamp, stamp_of
 from ...session.grants import Untrusted
 from ...workspace.diff import display_name
 from ...workspace.errors import SaysoError, explain
@@ -20,7 +19,7 @@ from ...workspace.files.frontmatter import markdown_files
 from ...workspace.files.guard import HiddenPaths, PathGuard
 from ...workspace.files.patterns import compile_glob
 from ...workspace.files.textfile import plain_text
-from ...workspace.files.tree import Tree
+from ...workspace.files.tree import Stamp, Tree, stamp_of
 from ...workspace.folders import claude_folder, codex_folder, config_folder, opencode_folder
 from ...workspace.git.ignore import is_ignored
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from ...agent.calls.context import CallContext
 from ...agent.calls.tool import FunctionTool, Result
-from ...agent.conversation.notes import Stamp, stamp_of
 from ...agent.events import NoteAdded, NoticeRaised, PromptSubmitted
 from ...agent.hooks import Hook
 from ...agent.log.masked import masked
@@ -20,6 +19,7 @@ from ...workspace.changeset import File
 from ...workspace.errors import SaysoError
 from ...workspace.files import splice
 from ...workspace.files.textfile import decode
+from ...workspace.files.tree import Stamp, stamp_of
 from ...workspace.masking import Mask
 from ...workspace.processes.environment import looks_secret
 from ...workspace.processes.shell import Shell

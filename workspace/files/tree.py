@@ -10,6 +10,17 @@ from ..blobs import MAX_BLOB_BYTES, BlobStore
 from ..changeset import Entry, File, Folder, Link
 from ..errors import SaysoError
 
+Stamp = tuple[int, ...] | None
+
+
+def stamp_of(place: str | Path, *, follow_links: bool = True) -> Stamp:
+    """Differs whenever the file's bytes may. None if there is no such file."""
+    try:
+        status = os.stat(place, follow_symlinks=follow_links)
+    except (OSError, ValueError):
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
 
 def link_loop(path: Path) -> SaysoError:
     return SaysoError(f"{os.strerror(errno.ELOOP)}: {path}")

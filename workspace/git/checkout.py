@@ -8,16 +8,18 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from ..blobs import MAX_BLOB_BYTES
 from ..changeset import Entry, File
 from ..errors import SaysoError
-from ..files.tree import Tree
+from ..files.tree import Tree, stamp_of
 from .objects import ObjectReader, is_stand_in
 from .source import Source, path_in
 
 _CONVERTING = "filter", "eol", "ident", "working-tree-encoding"
+_stamp = partial(stamp_of, follow_links=False)
 _RULE = re.compile(rb"[\s-](text|binary|crlf|filter|eol|ident|working-tree-encoding)\b")
 _NO_INDEX = {"GIT_INDEX_FILE": ""}
 """So that each command takes its attributes from the user's own files alone."""
@@ -95,11 +97,3 @@ def _rules(attributes: bytes) -> list[list[bytes]]:
     """The lines of a .gitattributes file that bear on a file's bytes."""
     lines = (line for line in attributes.splitlines() if not line.startswith(b"#"))
     return [line.split() for line in lines if _RULE.search(line)]
-
-
-def _stamp(path: str) -> tuple[int, ...]:
-    try:
-        status = os.lstat(path)
-    except OSError:
-        return ()
-    return status.st_ctime_ns, status.st_size, status.st_ino

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from ..errors import SaysoError
-from ..files.tree import Tree
+from ..files.tree import Stamp, Tree, stamp_of
 from .runner import Git, GitMissing, query
 
 _MAX_LINK_BYTES = 8192
@@ -119,19 +119,13 @@ class Tracked:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._index = folder / _ask(folder, "rev-parse", "--git-path", "index").removesuffix("\n")
-        self._stamp: tuple[int, ...] | None = None
+        self._stamp: Stamp = ()
         self._paths: list[str] = []
         self.key = ""
         """Differs whenever the set of files does."""
 
     def refresh(self) -> None:
-        try:
-            status = self._index.stat()
-        except OSError:
-            stamp = ()
-        else:
-            stamp = (status.st_ino, status.st_ctime_ns, status.st_size)
-        if stamp != self._stamp:
+        if (stamp := stamp_of(self._index)) != self._stamp:
             listed = _ask(self._folder, "ls-files", "-z")
             self._stamp, self._paths = stamp, sorted(listed.split("\0"))
             self.key = hashlib.sha256(os.fsencode(listed)).hexdigest()[:16]

@@ -7,7 +7,6 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ....agent.conversation.notes import Stamp, stamp_of
 from ....agent.events import MAIN, ChangesApplied, Event
 from ....agent.log.masked import masked_diff
 from ....agent.review.undo import as_it_stands, net_changes
@@ -16,6 +15,7 @@ from ....workspace.cancel import CancelToken, in_background
 from ....workspace.changeset import Change
 from ....workspace.diff import FileDiff, diff_change, display_name, worth_showing
 from ....workspace.errors import SaysoError
+from ....workspace.files.tree import Stamp, stamp_of
 from ..lexers import load_for_diffs
 from ..session_view import Presenter, SessionView
 
