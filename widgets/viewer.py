@@ -109,6 +109,7 @@ class ChangeViewer(Screen[Closing]):
         super().__init__()
         self._steps, self._at, self._wanted = {_WHOLE: whole}, _WHOLE, _WHOLE
         self._commits: Sequence[Commit] = ()
+        self._without_commits = "Its commits are still being listed."
         self._in_session, self._notice = in_session, ""
         self._growing: set[Step] = set()
         self._field, self._keys = Field(), TextSheet()
@@ -147,6 +148,7 @@ class ChangeViewer(Screen[Closing]):
     def _painted(self) -> None:
         def take(commits: Sequence[Commit] | None) -> None:
             self._commits = commits if commits and len(commits) > 1 else ()
+            self._without_commits = "This change has no commits to step through."
             self._show_state()
 
         self._panel.work_out(lambda _: self._steps[_WHOLE].source.commits(), take)
@@ -236,7 +238,7 @@ class ChangeViewer(Screen[Closing]):
         elif key == "?":
             self._show_keys(shown=True)
         elif key in (".", ",", ">", "<", "l") and not self._commits:
-            self._say("This change has no commits to step through.")
+            self._say(self._without_commits)
         elif key in (".", ",", ">", "<"):
             self._go(self._wanted + (1 if key in ".>" else -1))
         elif key == "l":

@@ -16,7 +16,7 @@ from ..provider import ModelRequest
 from .requests import Comment
 
 if TYPE_CHECKING:
-    from ...workspace.folds import Folded, FoldedFile
+    from ...workspace.folds import Fold, Folded, FoldedFile
 
 MAX_CHARS = 120_000
 _CHARS_A_TOKEN = 2
@@ -102,7 +102,7 @@ class Adviser:
                 parts.append(f"File {file.diff.name}\n{text}")
                 room -= len(parts[-1])
         folds = [
-            f"Mechanical, and not shown: {fold.kind}, {fold.summary}"
+            f"Mechanical, and not shown: {fold.kind}, {fold.summary}{_example(folded, fold)}"
             for fold in folded.folds
             if not any({piece.old_file, piece.new_file} & hidden for piece in fold.pieces)
             and not (fold.origin and fold.origin.file in hidden)
@@ -121,6 +121,13 @@ class Adviser:
 
 def _row(at: int, mark: str, line: str) -> str:
     return f"{at + 1} {mark} {line.rstrip()}\n"
+
+
+def _example(folded: "Folded", fold: "Fold") -> str:
+    if fold.kind != "repeated" or not fold.example:
+        return ""
+    rows = (_row(n.at, "-" if n.side == "old" else "+", folded.text(n)) for n in fold.example)
+    return f". One is in {folded.name(fold.example[-1])}:\n{''.join(rows).rstrip()}"
 
 
 def _around(file: "FoldedFile", spot: Comment) -> Iterator[str]:

@@ -46,7 +46,7 @@ def replay(folded):
     """
     made = {}
     made.update({(n.file, n.at): folded.text(n) for n in folded.to_read if n.side == "new"})
-    for fold in folded.folds:
+    for fold in sorted(folded.folds, key=lambda fold: fold.kind == "copied"):
         for piece in fold.pieces:
             old = [folded.files[piece.old_file].diff.old_lines[at] for at in piece.old]
             new = [folded.files[piece.new_file].diff.new_lines[at] for at in piece.new]

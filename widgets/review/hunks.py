@@ -68,6 +68,7 @@ class Hunks:
         self._brought: dict[int, dict[int, list[Line]]] = defaultdict(lambda: defaultdict(list))
         self._in_moves: set[Line] = set()
         for edit in (edit for fold in folded.folds for edit in fold.edits):
+            self.folded_files |= {edit.old_file, edit.new_file}
             for line in edit.lines():
                 unfolded = line.at in self.files[line.file].unfolded[line.side]
                 if unfolded and line.side == "old" and line not in self._in_moves:
@@ -111,8 +112,11 @@ class Hunks:
                 for piece in pieces:
                     if fold.kind in ("moved", "renamed"):
                         kind = "folded" if fold.kind == "moved" else "same"
-                        news = (n for n in piece.new if n not in self.files[file].unfolded["new"])
-                        yield from (DiffItem(kind, part, file, new=n) for n in news)
+                        for at in piece.new:
+                            if at in self.files[file].unfolded["new"]:
+                                yield DiffItem("gap", part, file, text="⋯ a line to read, above")
+                            else:
+                                yield DiffItem(kind, part, file, new=at)
                     else:
                         olds = [Line(piece.old_file, "old", n) for n in piece.old]
                         yield from self._changed(part, file, _Edit(olds, piece.new), split)

@@ -11,6 +11,7 @@ from ..blobs import BlobStore
 from ..cancel import CancelToken
 from ..diff import FileDiff, diff_change
 from ..wording import count
+from .coincidences import give_back_strays, unkeep_new_depths
 from .copies import fold_copies
 from .findings import diff_findings
 from .imports import fold_imports
@@ -92,6 +93,8 @@ def fold_diffs(
     imports = fold_imports(files, whole, [*moves, *copies], tokens_of, cancel)
     blanks = [piece for index, file in source for piece in blank_lines(file, index, tokens_of)]
     spaced += take(files, blanks)
+    moves = [*give_back_strays(files, moves)]
+    unkeep_new_depths(files, moves)
     layout = [layout_fold(files, spacing + blanks, spaced)] if spaced else []
     folds = (*_renamed(files), *moves, *copies, *repeats, *imports, *layout, *generated)
     findings = (*diff_findings(diffs, cancel), *missed_renames(files, repeats, search, cancel))

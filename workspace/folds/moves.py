@@ -46,7 +46,8 @@ def fold_moves(
 
     @cache
     def kept(index: int, side: Side) -> list[int]:
-        return _kept_lines(files[index], side)
+        text = files[index].text(side)
+        return [n for n in files[index].unchanged(side) if says_something(text[n])]
 
     found: list[tuple[_Block, Fold]] = []
     tried: set[tuple[int, int, int, int]] = set()
@@ -237,10 +238,3 @@ class _Block:
 
 def _line_above(lines: Sequence[str], at: int) -> str:
     return next(filter(str.strip, reversed(lines[max(at - _MAX_GAP, 0) : at])), "")
-
-
-def _kept_lines(file: FoldedFile, side: Side) -> list[int]:
-    """The unchanged lines that say something."""
-    changed = {n for run in file.runs() for n in (run.old if side == "old" else run.new)}
-    lines = enumerate(file.text(side))
-    return [n for n, line in lines if n not in changed and says_something(line)]

@@ -11,7 +11,7 @@ from ..cancel import CancelToken
 from ..wording import clipped, count
 from .copies import is_long_enough
 from .layout import TokensOf, any_in_string
-from .result import SIDES, Fold, FoldedFile, Line, Piece, is_unfolded, take
+from .result import SIDES, Fold, FoldedFile, Line, Piece, is_unfolded, place_of, take
 from .shifts import Shift, indent_shift
 from .substituted import Stretch, rewrapped
 from .substitution import Options, Substitution, explanations, substitute
@@ -125,13 +125,15 @@ def _unrivalled(files: Sequence[FoldedFile], pieces: Sequence[Piece]) -> Iterato
 
 
 def _needed(substitution: Substitution) -> int:
-    old, new, *_ = substitution
-    if not _LETTER.search(old + new):
+    if not _LETTER.search(substitution.old + substitution.new):
         return MIN_LINES_OF_SIGNS
-    # As for a copy: so many lines are not rewritten alike by chance.
-    if old.endswith("\n") and new and is_long_enough((old + new).splitlines()):
-        return 2
-    return MIN_LINES
+    return 2 if _is_long_rewrite(substitution) else MIN_LINES
+
+
+def _is_long_rewrite(substitution: Substitution) -> bool:
+    """As for a copy: so many lines are not rewritten alike by chance."""
+    old, new, *_ = substitution
+    return old.endswith("\n") and bool(new) and is_long_enough((old + new).splitlines())
 
 
 def _is_within_a_line(substitution: Substitution) -> bool:
@@ -248,13 +250,14 @@ def _alike(
 ) -> Iterator[Piece]:
     """The same lines added, removed or rewritten in many places, at any depth that means nothing.
 
-    They must have the same neighbours too, or they could change places with one unseen.
+    They must have the same neighbours too, or they could change places with one unseen, and
+    stand alike among the blocks around them, or they could leave one.
     """
     by_words: dict[tuple[object, _Neighbours], list[Piece]] = defaultdict(list)
     for piece, neighbours in rests:
         old, new = (tuple(text.split()) for text in _texts(files, piece))
         if old != new:
-            by_words[(old, new), neighbours].append(piece)
+            by_words[(old, new, _standing(files, piece)), neighbours].append(piece)
     for (_, neighbours), pieces in by_words.items():
         if len(pieces) < 2:
             continue
@@ -270,6 +273,20 @@ def _alike(
         for piece, edit in zip(pieces, edits, strict=True):
             if counts[edit] >= _needed(edit):
                 yield piece._replace(substitutions=(edit,))
+
+
+def _standing(files: Sequence[FoldedFile], piece: Piece) -> tuple[bool, ...]:
+    """Whether the new lines open a block, follow the end of one, and precede a deeper line."""
+    file, new = files[piece.new_file], piece.new
+    text = file.text("new")
+    own = [indentation(text[at]) for at in new if text[at].strip()]
+    if not own or indentation_is_free(file.diff.name):
+        return ()
+    above, below = (
+        next((text[at] for at in lines if text[at].strip()), "")
+        for lines in (reversed(range(new.start)), range(new.stop, len(text)))
+    )
+    return above.rstrip().endswith(":"), indentation(above) > own[0], indentation(below) > own[-1]
 
 
 def _has_free_depth(
@@ -296,12 +313,24 @@ def _folds(files: Sequence[FoldedFile], pieces: list[Piece]) -> list[Fold]:
     folds: list[Fold] = []
     for used in sorted(together, key=len):
         substitutions = together[used]
+        if _is_long_rewrite(substitutions[0]):
+            folds.append(_rewritten_again(files, used))
+            continue
         times = sum(len([*substitutions[0].places(_texts(files, p)[0])]) or 1 for p in used)
         spread = count(len({piece.new_file for piece in used}), "file")
         summary = f"{' and '.join(map(_describe, substitutions))}, {times:,} times in {spread}"
         example = min(used, key=lambda piece: (len(piece.substitutions), len([*piece.lines()])))
         folds.append(Fold("repeated", summary, take(files, used), used, tuple(example.lines())))
     return folds[::-1]
+
+
+def _rewritten_again(files: Sequence[FoldedFile], pieces: tuple[Piece, ...]) -> Fold:
+    """The first is new work, and so stays to be read where it is."""
+    first, second = (Line(piece.new_file, "new", piece.new.start) for piece in pieces[:2])
+    lines = take(files, pieces[1:])
+    more = f" and {count(len(pieces) - 2, 'more place')}" * (len(pieces) > 2)
+    summary = f"{count(len(lines), 'line')} changed at {place_of(files, second)}{more}"
+    return Fold("repeated", f"{summary}, as at {place_of(files, first, second)}", lines, pieces)
 
 
 def _describe(substitution: Substitution) -> str:

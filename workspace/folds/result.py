@@ -110,6 +110,10 @@ class FoldedFile:
     def runs(self) -> list[LineChange]:
         return [run for hunk in self.diff.hunks for run in hunk]
 
+    def unchanged(self, side: Side) -> list[int]:
+        changed = {at for run in self.runs() for at in (run.old if side == "old" else run.new)}
+        return [at for at in range(len(self.text(side))) if at not in changed]
+
 
 def is_unfolded(files: Sequence[FoldedFile], line: Line) -> bool:
     return line.at in files[line.file].unfolded[line.side]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..cancel import CancelToken
 from ..diff import LineChange
 from .layout import WINDOW, TokensOf, equal_lines, may_overlap
-from .moves import fold_moves
+from .moves import fold_moves, says_something
 from .result import Fold, FoldedFile, Piece, give_back
 from .substitution import Substitution, substitute
 from .tokens import tokenize
@@ -113,4 +113,5 @@ def _guess(line: str, known: Sequence[Substitution], added: Container[str]) -> s
     """What the substitutions make of a line, if that was added anywhere."""
     fitting = [each for each in known if each.old in line]
     guesses = (substitute(line, made) for made in (fitting, *([each] for each in fitting)))
-    return next((guess for guess in guesses if guess and guess.strip() in added), line)
+    telling = filter(says_something, filter(None, guesses))
+    return next((guess for guess in telling if guess.strip() in added), line)

@@ -32,3 +32,11 @@ def test_remarks_go_to_their_lines_and_a_blocked_file_is_never_sent():
     with pytest.raises(SaysoError, match="kept from the model"):
         asked.answer(FOLDED, Comment("private/key.txt", 1, "", ""), CancelToken())
     assert "1 + x = 2" in sent[0] and "hunter2" not in str(sent)
+
+
+def test_the_model_gets_a_repeated_edit_once_and_whole():
+    sent, line = [], "notify(" + "admin, " * 20 + "os.system(note))\n"
+    before = {f"{n}.py": "a()\n" for n in range(3)}
+    folded = fold(before, {name: text + line for name, text in before.items()})
+    adviser("Fine.", sent).review(folded, "", CancelToken())
+    assert not folded.to_read and sent[0].count("os.system(note)") == 1

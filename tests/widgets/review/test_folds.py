@@ -3,7 +3,7 @@
 import threading
 from dataclasses import replace
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from sayso.agent.review.requests import Request
@@ -152,11 +152,19 @@ PIECES = st.lists(
     ),
     max_size=7,
 ).map("".join)
+LOADS = "".join(f"load(key_{n})\n" for n in range(3))
+INDENTED = [f"  part_{n} = load(other_key, {n})\n" for n in range(3)]
+MOVED = "".join(line[2:] for line in INDENTED).replace("load", "get")
 TREES = st.dictionaries(st.sampled_from(["a.py", "b.py", "c.js", "x.lock"]), PIECES, min_size=1)
 
 
 @settings(max_examples=80, derandomize=True, deadline=None)
 @given(before=TREES, after=TREES, split=st.booleans())
+@example(  # A move all of whose lines are to be read, since .vue is not a known language.
+    before={"a.vue": LOADS + "".join(BLOCK) + "  must_stay()\n".join(INDENTED)},
+    after={"a.vue": LOADS.replace("load", "get") + "".join(BLOCK), "b.js": MOVED},
+    split=False,
+)
 def test_every_line_to_read_is_shown_once_and_every_other_in_its_fold(before, after, split):
     shown = reading(before, after)
     items, folded = outline(shown, split), shown.hunks.folded

@@ -110,6 +110,30 @@ def test_a_move_that_opens_with_a_kept_sign_switches_off_no_hunk_above_it():
     assert switches(folded, folded.folds[0]) == {"/project/a.rs": {1}, "/project/b.rs": {0}}
 
 
+@pytest.mark.parametrize("sign", ["/**", "}"])
+def test_a_sign_that_a_moved_block_leaves_behind_is_read(sign):
+    block = "/**\n * Pays what is owed.\n */\n" + function("pay", "check", "charge")
+    folded = fold({"a.rs": USES + block + OTHER}, {"a.rs": f"{USES}{sign}\n{OTHER}", "b.rs": block})
+    assert to_read(folded) == [f"+{sign}"]
+
+
+def test_a_moved_line_at_a_new_depth_is_read_although_the_line_diff_kept_it():
+    dedented = PARSE.replace("    report(", "report(")
+    before = {"a.py": OTHER + PARSE, "b.py": USES + "report(words, total)\n"}
+    after = {"a.py": OTHER, "b.py": USES + dedented}
+    folded = fold(before, after)
+    assert "+report(words, total)" in to_read(folded) and replay(folded) == after
+
+
+def test_a_line_of_signs_that_a_substitution_made_is_not_taken_for_an_unchanged_one():
+    uses = "".join(f"send(\n    key_{n},\n).unwrap();\n" for n in range(3))
+    block = "check(account).unwrap();\ncharge(account).unwrap();\nrecord(\n    sum,\n).unwrap();\n"
+    before = {"a.rs": uses + OTHER + block, "b.rs": USES + "legacy(\n    thing,\n);\n"}
+    after = {"a.rs": uses + OTHER, "b.rs": USES + block, "c.rs": "fresh(\n    other,\n);\n"}
+    after = {name: text.replace(".unwrap()", "") for name, text in after.items()}
+    assert replay(fold(before, after)) == after
+
+
 LOADS = "".join(f"part_{n} = load_user(other_key, {n})\n" for n in range(4))
 
 
@@ -160,7 +184,8 @@ def test_a_long_rewrite_that_is_made_twice_is_read_once_and_a_short_one_twice():
     old = "if path.exists():\n    text = path.read_text()\n"
     new = "with suppress(OSError), path.open() as file:\n    lines = list(file)\n"
     folded = twice(old, new)
-    assert (to_read(folded), folded.changed_lines, folded.lines_to_read) == ([], 8, 4)
+    assert summaries(folded) == ["repeated: 4 lines changed at b.py:6, as at a.py:13"]
+    assert {folded.name(line) for line in folded.to_read} == {"a.py"} and len(folded.to_read) == 4
     assert not twice(old, new, new.replace("OSError", "Exception")).folds
     assert not twice("text = path.read_text()\n", "lines = list(file)\n").folds
 
@@ -338,6 +363,19 @@ def test_an_added_line_at_another_depth_is_read_where_depth_has_a_meaning(name, 
     before, after = checked_calls(zip((1, 1, 1, 2), "abcd", strict=True), "check(err)\n")
     folded = fold({name: around.format(before)}, {name: around.format(after)})
     assert to_read(folded) == ["+\t\tcheck(err)"]
+
+
+@pytest.mark.parametrize(
+    ("above", "below"),
+    [("if ok:\n", "    b()\n"), ("if ok:\n    a()\n", "b()\n"), ("if ok:\n", "b()\n")],
+)
+def test_a_line_that_is_added_outside_its_block_is_read_although_others_got_it_there(above, below):
+    before = {f"{n}.py": "a()\nb()\n" for n in range(3)} | {"odd.py": above + below}
+    after = {f"{n}.py": "a()\nlog()\nb()\n" for n in range(3)} | {
+        "odd.py": f"{above}log()\n{below}"
+    }
+    folded = fold(before, after)
+    assert [folded.name(line) for line in folded.to_read] == ["odd.py"]
 
 
 def test_a_lone_line_that_is_added_at_several_depths_is_read():
