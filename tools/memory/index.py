@@ -16,7 +16,7 @@ from ...workspace.errors import SaysoError, explain
 from ...workspace.wording import short_line
 from .notes import Note, notes_in, read_note
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 WATCH_FROM = 500
 """With more notes than this, the system reports changes: looking at each would be too slow."""
 COMMON_FROM = 1000
@@ -36,6 +36,7 @@ PRAGMA user_version = {FORMAT_VERSION};
 """
 _COLUMNS = "place, name, title, tags, body"
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
+_ACCENT = re.compile("[\u0300-\u036f]")
 _FILLER = re.compile(
     "a|an|and|are|as|at|be|by|do|does|for|from|how|i|in|is|it|of|on|or|that|the|this|to|was|we"
     "|what|when|where|which|who|why|with"
@@ -272,7 +273,11 @@ def _folded(name: str) -> str:
 
 def _spaced(text: str) -> str:
     """In a script without spaces each character is a word, and a query is a phrase of them."""
-    return text if text.isascii() else _UNSPACED.sub(r" \g<0> ", unicodedata.normalize("NFC", text))
+    if text.isascii():
+        return text
+    # SQLite takes the accents off Latin letters only.
+    plain = _ACCENT.sub("", unicodedata.normalize("NFD", text.casefold()))
+    return _UNSPACED.sub(r" \g<0> ", unicodedata.normalize("NFC", plain))
 
 
 def _words(query: str) -> list[str]:

@@ -76,10 +76,17 @@ class ReviewedWriter:
         self, name: str, content: str, tags: list[str] | str | None, title: str = ""
     ) -> bool:
         """Keeps the rest of its front matter. Returns whether the note is new."""
-        fields: dict[str, object] = {}
-        if old := self.read(name):
-            with suppress(SaysoError):  # A broken file is replaced, as the diff shows.
-                fields = notes.parse_note(old).fields
+        old, before = self.read(name), notes.Note({}, "")
+        with suppress(SaysoError):  # A broken file is replaced, as the diff shows.
+            before = notes.parse_note(old or b"")
+        if (mask := self._workspace.shell.mask).text(before.body) != before.body:
+            content = mask.restore(content, before.body)
+        # A model writes back the title and tags that it read, or gives them as front matter.
+        fields = before.fields
+        content = content.removeprefix(f"{notes.Note(fields, '')}\n")
+        with suppress(SaysoError):
+            if (given := notes.parse_note(content.encode())).fields:
+                fields, content = fields | given.fields, given.body
         if title:
             fields["title"] = title
         if tags is not None:

@@ -3,19 +3,22 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
 from ...workspace.errors import SaysoError
 from ...workspace.files import frontmatter, splice
-from ...workspace.files.textfile import EMPTY, decode
+from ...workspace.files.textfile import EMPTY, decode, plain_text
 from ...workspace.files.tree import Tree
 
 MAX_TAGS = 16
 MAX_DEPTH = 8
 
 _TAG = re.compile(r"\w[\w./+#: -]{0,39}")
+_HEADER = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
+_ENTRY_START = re.compile(r"^(?=[\w-]+:\s)", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,15 +52,31 @@ def read_note(path: Path) -> Note:
 
 
 def note_bytes(fields: Mapping[str, object], body: str, old: bytes | None) -> bytes:
-    """A file that exists keeps its encoding and its line ends."""
-    import yaml
-
-    header = ""
-    if kept := {key: value for key, value in fields.items() if value not in (None, "", [])}:
-        header = yaml.safe_dump(kept, allow_unicode=True, sort_keys=False, width=1 << 20)
+    """A file that exists keeps its encoding, its line ends and the text of unchanged fields, in
+    which YAML would drop the comments and turn 1.10 into 1.1."""
+    header, values = "", {key.lower(): value for key, value in fields.items()}
+    for text, before in _entries(old or b""):
+        after = {key: values.pop(key.lower(), None) for key in before}
+        header += text if after == before else _as_yaml(after)
+    header += _as_yaml({key: value for key, value in fields.items() if key.lower() in values})
     # A rule at the top of the text would be read as the start of front matter.
     fenced = f"---\n{header}---\n" if header or body.lstrip().startswith("---") else ""
     return text_bytes(f"{fenced}{body.strip()}\n", old)
+
+
+def _entries(data: bytes) -> Iterator[tuple[str, dict[str, object]]]:
+    """The text of each entry of the front matter that can be read, with what it says."""
+    header = _HEADER.match(plain_text(data) or "")
+    for text in _ENTRY_START.split(header[1]) if header else ():
+        with suppress(SaysoError):
+            yield text, frontmatter.parse(f"---\n{text}---\n".encode())[0]
+
+
+def _as_yaml(fields: Mapping[str, object]) -> str:
+    import yaml
+
+    kept = {key: value for key, value in fields.items() if value not in (None, "", [])}
+    return yaml.safe_dump(kept, allow_unicode=True, sort_keys=False, width=1 << 20) if kept else ""
 
 
 def text_bytes(text: str, old: bytes | None) -> bytes:

@@ -103,3 +103,23 @@ def test_a_rejected_or_failed_sync_sends_and_loses_nothing(machine, remote):
     remote.rename(remote.with_name("away"))
     assert "cannot be reached" in error_of(session.call("kb", action="sync"))
     assert [*notes(folder)] == ["python/note.md"]
+
+
+def test_front_matter_that_was_written_by_hand_stays_as_it_was_written(start, home):
+    header = "---\n# Mine\nTitle: Hand\nid: 0123\nversion: 1.10\nat: 12:30\nalias: []\n"
+    (note := home / "sayso/kb/hand.md").parent.mkdir(parents=True)
+    note.write_bytes(f"{header}Tags: [A]\n---\nOld.\n".replace("\n", "\r\n").encode())
+    session = start(mode="auto")
+    session.call("kb", action="store", path="hand.md", content="New.")
+    assert note.read_text() == f"{header}Tags: [A]\n---\nNew.\n"
+    session.call("kb", action="store", path="hand.md", content="New.", tags=["b"])
+    assert note.read_text() == f"{header}Tags:\n- b\n---\nNew.\n"
+
+
+def test_a_title_and_tags_in_the_content_are_not_stored_twice(start, home):
+    session = start(mode="auto")
+    store(session, "Tips", "---\ntitle: Tips\ntags: [ci]\n---\nOne.")
+    read = session.call("kb", action="read", path="python/tips.md").text
+    assert read == "Tips\nTags: ci\nOne."
+    store(session, "Tips", f"{read}\nTwo.")
+    assert session.call("kb", action="read", path="python/tips.md").text == f"{read}\nTwo."

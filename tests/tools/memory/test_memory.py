@@ -2,6 +2,7 @@ import pytest
 
 from sayso.agent.review.undo import plan_undo
 from sayso.tools.memory import index, memory
+from sayso.tools.vault.store import open_vault
 from sayso.workspace.cancel import CancelToken
 from sayso.workspace.folders import project_state, state_folder
 from support.harness import REJECT, error_of, tool_call
@@ -158,3 +159,21 @@ def test_a_common_word_orders_what_a_rare_one_finds_and_still_finds_the_rest(
         (folder / f"n{number}.md").write_text(text)
     lines = search(start(), "deploy heron").splitlines()
     assert [line.partition(": ")[2] for line in lines[:3]] == [texts[1], texts[0], texts[2]]
+
+
+def test_a_search_ignores_case_and_accents_in_any_alphabet(start):
+    session = start(mode="auto")
+    put(session, content="Straße, Ελληνικά, ёлка, 한국어, がく")
+    for query in ("STRASSE", "straße", "ελληνικα", "Елка", "한국", "がく"):
+        assert search(session, query).startswith("tests:"), query
+    assert search(session, "かく") == "Nothing matches."
+
+
+def test_a_note_that_is_written_back_keeps_the_vaults_value(start, folder):
+    open_vault().set("TOKEN", "hunter2-hunter2")
+    (folder / "tests.md").write_text("Log in with hunter2-hunter2.\n")
+    session = start(mode="auto")
+    assert not put(session, content="Log in with [vault:TOKEN], twice.").is_error
+    assert (folder / "tests.md").read_text() == "Log in with hunter2-hunter2, twice.\n"
+    put(session, "other", "Use [vault:TOKEN].")
+    assert (folder / "other.md").read_text() == "Use [vault:TOKEN].\n"
