@@ -1,9 +1,16 @@
 """Keep secrets that commands can use and the model cannot read."""
 
 import argparse
-import getpass
+import os
 import re
+import select
 import sys
+import termios
+
+from ....workspace.errors import SaysoError
+
+_LONGEST_LINE = 4095
+"""A terminal drops the rest without a word."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -35,9 +42,27 @@ def main(parsed: argparse.Namespace) -> None:
 
 def _read_value(name: str, limit: int) -> str:
     if sys.stdin.isatty():
-        try:
-            return getpass.getpass(f"Value of {name} (not shown): ")
-        except EOFError:
-            return ""
-    text = sys.stdin.buffer.read(limit + 8).decode("utf-8-sig", "surrogateescape")
-    return re.sub(r"\r?\n\Z", "", text)
+        data = _ask(name, sys.stdin.fileno())
+    else:
+        data = sys.stdin.buffer.read(limit + 8)
+    return re.sub(r"\r?\n\Z", "", data.decode("utf-8-sig", "surrogateescape"))
+
+
+def _ask(name: str, terminal: int) -> bytes:
+    """Not with getpass, which keeps the first line of a paste and drops the others unseen."""
+    usual, modes = termios.tcgetattr(terminal), termios.tcgetattr(terminal)
+    try:
+        modes[3] &= ~termios.ECHO
+        termios.tcsetattr(terminal, termios.TCSAFLUSH, modes)
+        print(f"Value of {name} (not shown): ", end="", file=sys.stderr, flush=True)
+        line, is_cut = os.read(terminal, _LONGEST_LINE + 1), False
+        modes[3] &= ~termios.ICANON
+        termios.tcsetattr(terminal, termios.TCSANOW, modes)
+        while select.select([terminal], [], [], 0.1)[0] and (rest := os.read(terminal, 4096)):
+            is_cut |= bool(rest.strip())
+    finally:
+        termios.tcsetattr(terminal, termios.TCSAFLUSH, usual)
+        print(file=sys.stderr)
+    if is_cut or len(line) > _LONGEST_LINE:
+        raise SaysoError(f"Not stored: that is over one line. Use: sayso vault set {name} < FILE")
+    return line

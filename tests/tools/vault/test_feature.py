@@ -9,7 +9,8 @@ from sayso.app.tui.presenters.recall import PromptHistory
 from sayso.tools.vault.store import open_vault
 from support.editor import Editor, diffs_in
 from support.model_server import PROTOCOLS, call, reply
-from support.sayso import Tui
+from support.sayso import SAYSO, Tui
+from support.terminal import Terminal
 
 VALUE = 'zq7"Xv9Kp2mW4/é'
 
@@ -130,3 +131,23 @@ def test_an_editor_is_sent_no_value_in_the_diff_of_a_finished_call(server, proje
     flags = [*server.flags("chat"), "--mode", "edits"]
     (card,) = Editor.play(project, flags, lambda editor: editor.say("Go")).cards
     assert diffs_in(card) == [("env", "A=1\nT=[vault:TOKEN]\n", "A=2\nT=[vault:TOKEN]\n")]
+
+
+@pytest.mark.parametrize(
+    ("typed", "stored"),
+    [
+        ("hunter2x\x7f\r", {"KEY": "hunter2"}),
+        ("hunter2\rsecond line\r", {}),
+        ("hunter2\rwith no line end", {}),
+        ("hunter2" * 700 + "\r", {}),
+    ],
+    ids=["typed", "lines", "open line", "over a terminal's line"],
+)
+def test_a_paste_that_a_terminal_would_cut_is_refused(project, typed, stored):
+    with Terminal([*SAYSO, "vault", "set", "KEY"], project) as terminal:
+        terminal.sees("not shown")
+        terminal.type(typed)
+        terminal.ended()
+        assert open_vault().values() == stored and b"hunter2" not in terminal.output
+        assert stored or "< FILE" in terminal.text
+        assert terminal.modes == terminal.modes_at_start
