@@ -4,6 +4,7 @@ Of all the processes that share a bot, one listens.
 """
 
 import hashlib
+import json
 import re
 import threading
 import time
@@ -30,7 +31,9 @@ from .settings import ChatSettings
 MAX_PIECES = 4
 SECONDS_BETWEEN_TRIES = 1
 MAX_PAUSE = 60
+CLOCKS_DIFFER_BY = 30
 _BUTTON = re.compile(r"([0-9a-f]{24}):([0-9]{1,2})")
+_NO_WORDS = re.compile(r"(/stop|/new|/start|/help)?", re.IGNORECASE)
 _NOT_SERVED = "Only requests can be answered now. To send prompts, start `sayso serve`."
 
 MAX_OPTIONS = 20
@@ -52,7 +55,11 @@ class Channel:
     def __init__(self, name: str, settings: ChatSettings, tell: Callable[[str], None]) -> None:
         self.name, self.users = name, tuple(dict.fromkeys(settings.channels[name].users))
         self.service = _open_service(name, settings)
-        self.on_message: Callable[[int, str, float], None] = self._turn_away
+        self.on_message: Callable[[int, str, float], None] | None = None
+        """Set in a process that takes prompts."""
+        bot = hashlib.sha256(token_of(name).reveal().encode()).hexdigest()[:12]
+        self._folder = requests_folder().with_name(f"{name}-{bot}")
+        self._servers = self._folder / "servers"
         self._tell = tell
         self._lock = threading.Lock()
         self._wanted = 0
@@ -101,19 +108,39 @@ class Channel:
         self._stop.cancel()
         self.service.close()
 
+    def answer(self, user: int, text: str, sent: float) -> bool:
+        """Whether a question, of any process, took these words. The latest comes first."""
+        for pipe in sorted(self._folder.glob(f"questions/{user}-*"), reverse=True):
+            was_asked = int(pipe.name.partition("-")[2]) / 1e9 < sent + CLOCKS_DIFFER_BY
+            if was_asked and wake(pipe, json.dumps(text)):
+                pipe.unlink(missing_ok=True)
+                return True
+        return False
+
+    @contextmanager
+    def taking_words(self, user: int, pipe: Path) -> Generator[None]:
+        """Within the block, `answer` sends to `pipe`."""
+        link = self._folder / "questions" / f"{user}-{time.time_ns()}"
+        link.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        link.hardlink_to(pipe)
+        try:
+            yield
+        finally:
+            link.unlink(missing_ok=True)
+
     def _listen(self, stop: CancelToken) -> None:
-        bot = hashlib.sha256(token_of(self.name).reveal().encode()).hexdigest()[:12]
-        requests_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock_file = requests_folder().with_name(f"{self.name}-{bot}.lock")
         trouble, pause = "", SECONDS_BETWEEN_TRIES
-        lock = None
+        lock, lock_file = None, self._folder.with_suffix(".lock")
         with ExitStack() as stack, suppress(Cancelled):
+            inbox = self.on_message and stack.enter_context(closing(Wakeup(self._servers)))
             while True:
                 try:
-                    lock = lock or stack.enter_context(FileLock(lock_file, timeout=0))
-                    self.service.listen(ChatHandlers(self._heard, self._pressed), stop)
-                except LockBusy:
-                    pause = SECONDS_BETWEEN_TRIES
+                    with suppress(LockBusy):
+                        lock = lock or stack.enter_context(FileLock(lock_file, timeout=0))
+                    for line in inbox.wait(0) if inbox else ():
+                        self._heard(*json.loads(line))
+                    if lock:
+                        self.service.listen(ChatHandlers(self._heard, self._pressed), stop)
                 except Exception as error:
                     stop.check()
                     is_new, trouble = trouble != explain(error), explain(error)
@@ -124,7 +151,7 @@ class Channel:
 
     def _heard(self, user: int, text: str, sent: float) -> None:
         if user in self.users:
-            self.on_message(user, text, sent)
+            (self.on_message or self._pass_on)(user, text, sent)
 
     def _pressed(self, user: int, data: str) -> str:
         if user not in self.users or not (button := _BUTTON.fullmatch(data)):
@@ -132,8 +159,13 @@ class Channel:
         waits = wake(requests_folder() / button[1], f"{self.name} {user} {int(button[2])}")
         return "" if waits else "That request no longer waits."
 
-    def _turn_away(self, user: int, text: str, sent: float) -> None:
-        in_background(lambda: self.say(user, _NOT_SERVED), "chat")
+    def _pass_on(self, user: int, text: str, sent: float) -> None:
+        """A screen may be the one that listens, though `sayso serve` has started since."""
+        servers = sorted(self._servers.glob("[!.]*"))
+        if any(wake(server, json.dumps([user, text, sent])) for server in servers):
+            return
+        if _NO_WORDS.fullmatch(text.strip()) or not self.answer(user, text, sent):
+            in_background(lambda: self.say(user, _NOT_SERVED), "chat")
 
 
 def _open_service(name: str, settings: ChatSettings) -> ChatService:
@@ -190,9 +222,12 @@ class ChatRequest:
             with ExitStack() as stack:
                 for channel in {recipient.channel for recipient in self.recipients}:
                     stack.enter_context(channel.listening())
-                with closing(Wakeup(requests_folder())) as wakeup:
+                with closing(Wakeup(requests_folder())) as wakeup, ExitStack() as links:
                     self.answer.add_done_callback(lambda _: wake(wakeup.path))
                     for recipient in self.recipients:
+                        if isinstance(self.request.subject, Question):
+                            channel, user = recipient
+                            links.enter_context(channel.taking_words(user, wakeup.path))
                         with recipient.channel.failures_told():
                             posts.append((recipient, *self._post(recipient, wakeup.path.name)))
                     outcome = self._wait(wakeup) if posts else ""
@@ -231,12 +266,19 @@ class ChatRequest:
             if (left := deadline - time.monotonic()) <= 0:
                 choice = self._silence()
             else:
-                choice = next((valid[line] for line in wakeup.wait(left) if line in valid), None)
+                said = (valid.get(line) or self._words(line) for line in wakeup.wait(left))
+                choice = next(filter(None, said), None)
             if choice:
                 with suppress(InvalidStateError):
                     self.answer.set_result(choice.verdict)
                     return choice.outcome
         return "No longer waiting here."
+
+    def _words(self, line: str) -> _Choice | None:
+        if isinstance(question := self.request.subject, Question) and line.startswith('"'):
+            verdict = Verdict("approve", question.answer_for(json.loads(line)))
+            return _Choice("", verdict, "✓ Answered.")
+        return None
 
     def _silence(self) -> _Choice:
         if self.request.draft == "waits":

@@ -3,13 +3,9 @@
 import threading
 import time
 from collections import deque
-from concurrent.futures import Future, InvalidStateError
-from contextlib import suppress
 
 from ...agent.events import PromptSubmitted
 from ...agent.log.session import new_session_id
-from ...agent.review.requests import Question, Request, Verdict
-from ...session.grants import GrantStore
 from ...session.options import Options
 from ...session.stored import find_session, session_paths
 from ...tools.schedules.limits import configured_permissions
@@ -36,7 +32,6 @@ class ChatConversation:
         self._lock = threading.Lock()
         self._queued = deque[tuple[str, str]]()
         self._turn: CancelToken | None = None
-        self._question: tuple[Question, Future[Verdict]] | None = None
 
     def hear(self, text: str, sent: float) -> None:
         with self._lock:
@@ -58,15 +53,8 @@ class ChatConversation:
                 self._queued.clear()
                 return self._turn.cancel() if self._turn else "Nothing is running."
             case _:
-                return None if self._answers_the_question(text) else self._queue(text)
-
-    def _answers_the_question(self, text: str) -> bool:
-        if self._question:
-            question, answer = self._question
-            with suppress(InvalidStateError):
-                answer.set_result(Verdict("approve", question.answer_for(text)))
-                return True
-        return False
+                channel, user = self._partner
+                return None if channel.answer(user, text, sent) else self._queue(text)
 
     def _queue(self, prompt: str) -> str | None:
         if len(self._queued) >= MAX_QUEUED:
@@ -89,7 +77,7 @@ class ChatConversation:
             with self._hub.closing.calling(turn.cancel):
                 report = self._answer(session, prompt, turn)
             text = "Stopped." if report.outcome == "interrupted" else report.text
-            self._hub.deliver(text, report, self._partner)
+            self._hub.deliver(f"{text}\n{report.unkept}", report, self._partner)
 
     def _answer(self, session: str, prompt: str, turn: CancelToken) -> Report:
         host, (channel, user) = self._host, self._partner
@@ -98,23 +86,15 @@ class ChatConversation:
             limits = settings.get(CHAT).channels.get(channel.name)
             if not limits or user not in limits.users:
                 raise SaysoError("You are no longer listed in the config.")
-            permissions = configured_permissions(
-                host, settings, GrantStore(host.project).read(), limits
-            )
+            permissions = configured_permissions(host, settings, limits)
         except SaysoError as error:
             return Report("failed", str(error))
         submitted = PromptSubmitted(prompt, typed=prompt)
-        return JobRun(host, permissions, session, submitted, self._ask, self._warn).run(turn)
+        ask = self._hub.asker("Your session", self._partner)
+        return JobRun(host, permissions, session, submitted, ask, self._warn).run(turn)
 
     def _warn(self, text: str) -> None:
         self._hub.announce(text, Report(), self._partner)
-
-    def _ask(self, request: Request) -> Future[Verdict]:
-        with self._lock:  # Or words that answer at once would pass for a new prompt.
-            answer = self._hub.asker("Your session", self._partner)(request)
-            if isinstance(request.subject, Question):
-                self._question = request.subject, answer
-        return answer
 
     def _first_session(self) -> str:
         host = self._host

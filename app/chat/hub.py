@@ -9,7 +9,6 @@ from pathlib import Path
 
 from ...agent.drafting.manager import DraftManager
 from ...agent.review.requests import Answerer, Request, Verdict
-from ...session.approvals import MaskedAnswerer
 from ...session.options import Options
 from ...session.project import open_workspace
 from ...session.settings import Settings
@@ -17,7 +16,6 @@ from ...tools.schedules.wakeup import wake_all
 from ...tools.vault.store import open_vault
 from ...workspace.cancel import Cancelled, CancelToken, in_background, wait_for
 from ...workspace.errors import SaysoError, explain
-from ...workspace.masking import Mask
 from ..config.load import load_config
 from ..jobs.job_run import Report
 from ..waiting_drafts import settle
@@ -128,8 +126,8 @@ class Hub:
         asker = partial(self._ask, f"Draft {draft}", to, self._settings.draft_timeout)
 
         def ask(request: Request) -> Verdict:
-            (mask := Mask()).add(open_vault().values())
-            answer = MaskedAnswerer(asker, mask)(request)
+            open_vault().values()  # If it cannot be opened, the request has not been masked.
+            answer = asker(request)
             # A continued session works on in its draft, and so outdates the last offer.
             earlier, self._offers[draft] = self._offers.get(draft), answer
             if earlier:

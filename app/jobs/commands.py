@@ -7,14 +7,11 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
-from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from pydantic import ValidationError
 
-from ...agent.calls.foreign_tools import foreign_tool
 from ...agent.calls.tool import list_faults
-from ...agent.calls.toolbox import name_of
 from ...agent.review.requests import Action, Request
 from ...session.grants import GrantStore
 from ...session.options import Exit, Options, UsageError
@@ -28,8 +25,7 @@ from ...tools.schedules.job import (
     job_line,
     run_line,
 )
-from ...tools.schedules.limits import check_rules, permissions_of
-from ...tools.schedules.permissions import names_tool
+from ...tools.schedules.limits import check_rules, own_tool_names, permissions_of
 from ...tools.schedules.settings import JobSpec
 from ...tools.schedules.store import JobStore
 from ...widgets.text.sanitize import one_line, sanitize
@@ -75,11 +71,9 @@ class CronCommands:
         if (options.base_url or options.api) and not options.model:
             raise UsageError("Beside --base-url or --api, give --model PROVIDER/NAME.")
         parsed.message = " ".join(filter(None, [parsed.message, *parsed.words])) or None
-        config, grants = load_config(self._project), GrantStore(self._project).read()
+        config = load_config(self._project)
         warn(config.warnings)
-        maker = permissions_of(
-            replace(options, mode=options.mode or "draft"), config.settings, grants
-        )
+        maker = permissions_of(replace(options, mode=options.mode or "draft"), config.settings)
         return self._change(lambda: self._editor.add(self._spec(), maker))
 
     def update(self) -> int:
@@ -110,7 +104,12 @@ class CronCommands:
 
     def _spec(self) -> JobSpec:
         if self._parsed.tools:
-            self._parsed.tools = _own_tool_names(self._parsed.tools, self._project)
+            with open_registry(self._project) as registry:
+                self._parsed.tools, unknown = own_tool_names(self._parsed.tools, registry)
+            # A job whose tools match nothing would run with none, and still finish.
+            warn(f"There is no tool {it} here. `sayso tools list` names them." for it in unknown)
+        if any({"*", "?"} & {*path} for path in self._parsed.paths or ()):
+            raise UsageError("--path takes a file or a folder, not a pattern.")
         try:
             return JobSpec(
                 **{k: v for k, v in vars(self._parsed).items() if k in JobSpec.model_fields}
@@ -140,19 +139,6 @@ class CronCommands:
         else:
             print("\n".join(map(one_line, lines)) or if_none)
         return Exit.FINISHED
-
-
-def _own_tool_names(names: list[str], project: Path) -> list[str]:
-    """A job whose tools match nothing would run with none, and still finish."""
-    with open_registry(project) as registry:
-        known = {*map(name_of, (*registry.everyday, *(tool for tool, _ in registry.on_demand)))}
-    own: list[str] = []
-    for name in names:
-        foreign = None if name in known else foreign_tool(name, any_case=True)
-        own.append(foreign.tool if foreign and foreign.tool else name)
-        if not (name.startswith("mcp__") or any(names_tool(own[-1], each) for each in known)):
-            warn([f"There is no tool {name} here. `sayso tools list` names them."])
-    return own
 
 
 def _job_row(job: Job) -> dict[str, object]:

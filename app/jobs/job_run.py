@@ -23,11 +23,10 @@ from ...agent.events import (
 from ...agent.review.requests import Answerer, Request, Verdict
 from ...agent.review.undo import net_changes
 from ...session.frontend import Frontend
-from ...session.grants import GrantStore
 from ...session.options import Options
 from ...session.settings import Settings
 from ...session.stored import log_path
-from ...tools.schedules.heartbeat import heartbeat_prompt, is_quiet
+from ...tools.schedules.heartbeat import heartbeat_prompt, is_quiet, keep_in_step
 from ...tools.schedules.job import HEARTBEAT, MAX_REFUSALS, RunRecord
 from ...tools.schedules.limits import JobLimits, configured_permissions, permissions_of, strays
 from ...tools.schedules.permissions import JobPermissions
@@ -63,6 +62,8 @@ class Report:
     """Those that a terminal shows when a session opens."""
     refused: tuple[str, ...] = ()
     """A line for each call that was not allowed, and for changes that could not be kept."""
+    unkept: str = ""
+    """The last of those, if it is about changes."""
     strayed: str = ""
     """Names what commands changed in the real files, outside the run's paths."""
     failed: tuple[str, ...] = ()
@@ -147,7 +148,8 @@ class JobRun:
         report.failed = failed_commands(events)[-_MAX_FAILED:]
         if limits.left_out:
             names = name_some(limits.left_out, project)
-            report.refused += (f"✗ Not kept, as outside the paths of this run: {names}",)
+            report.unkept = f"✗ Not kept, as outside the paths of this run: {names}"
+            report.refused += (report.unkept,)
         if paths := strays((c.path for c in net_changes(events)), runtime.workspace.guard):
             names = name_some(paths, project)
             report.strayed = (
@@ -168,7 +170,7 @@ class JobRun:
     def _todays_permissions(self, settings: Settings) -> JobPermissions:
         """What has been forbidden or revoked since holds. What has been granted since does not."""
         permissions = self.permissions
-        today = permissions_of(self.host, settings, GrantStore(self.host.project).read())
+        today = permissions_of(self.host, settings)
         new = [name for name, digest in today.trusted if (name, digest) not in permissions.trusted]
         if new:
             raise SaysoError(
@@ -211,7 +213,7 @@ def carry_out(
     timer.daemon = True
     timer.start()
     try:
-        report = _work(claim, host, answerer, cancel)
+        report = _work(store, claim, host, answerer, cancel)
     except Exception as error:
         report = Report("failed", explain(error))
     finally:
@@ -237,16 +239,21 @@ def carry_out(
 
 
 def _work(
-    claim: Claim, host: Options, answerer: Answerer | None, cancel: CancelToken
+    store: JobStore, claim: Claim, host: Options, answerer: Answerer | None, cancel: CancelToken
 ) -> Report | None:
     job, run = claim.job, claim.run
     if job.id != HEARTBEAT:
         permissions = job.mandate
         prompt = f"{job.message}\n\n(A scheduled job, run at {job.timing.show(run.started)}.)"
-    elif prompt := heartbeat_prompt(host.project, run.wish.notes):
-        permissions = _heartbeats_permissions(host)
     else:
-        return None
+        settings = load_config(host.project).settings
+        keep_in_step(store, heartbeat := settings.get(HEARTBEAT_SETTINGS))
+        if not heartbeat.every_seconds:
+            return Report("interrupted", "The config in force no longer sets a heartbeat.")
+        if not (prompt := heartbeat_prompt(host.project, run.wish.notes)):
+            return None
+        limits = heartbeat.model_copy(update={"mode": heartbeat.mode or "draft"})
+        permissions = configured_permissions(host, settings, limits)
     if run.wish.attempt > 1:
         prompt += "\nAn earlier attempt did not finish, and may have done a part."
     permissions = permissions.within(run.wish.bound or permissions)
@@ -266,10 +273,3 @@ def _work(
         job_run.log.unlink(missing_ok=True)
         return None
     return report
-
-
-def _heartbeats_permissions(host: Options) -> JobPermissions:
-    settings = load_config(host.project).settings
-    heartbeat = settings.get(HEARTBEAT_SETTINGS)
-    limits = heartbeat.model_copy(update={"mode": heartbeat.mode or "draft"})
-    return configured_permissions(host, settings, GrantStore(host.project).read(), limits)

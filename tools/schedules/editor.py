@@ -60,6 +60,8 @@ class JobEditor:
     def update(self, wanted: str, spec: JobSpec, changer: JobPermissions | None) -> str:
         """What a session changes is from then on no wider than that session."""
         old = self._own(wanted)
+        if old.mandate.would_cut(spec, self.project):
+            raise SaysoError("A job can only be narrowed. To widen it, remove it and add it again.")
         job = self._with_fields(old, spec)
         if (spec.every_seconds, spec.cron_expr, spec.at) != (None, None, None):
             timing = read_timing(time.time(), spec.every_seconds, spec.cron_expr, spec.at)

@@ -69,7 +69,10 @@ class JobTools:
         user's zone. A job sees only its message, and its changes wait as a draft. mode, tools,
         paths and the limits can only narrow what you may do. runs shows the history."""
         from .job import job_line, run_line
+        from .limits import own_tool_names
 
+        cron_expr, at = cron_expr or None, at or None
+        tools = tools and own_tool_names(tools, self._registry)[0]
         given = {key: value for key, value in locals().items() if key in JobSpec.model_fields}
         editor, wanted = self._editor(context), job_id or name
         if action == "add":

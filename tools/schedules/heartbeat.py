@@ -20,7 +20,8 @@ _TASK = (
     "This is the regular heartbeat, and the user is away. Work through what follows. "
     f"If nothing needs their attention, answer with only {ALL_QUIET}."
 )
-_NO_TASK = re.compile(r"#+(\s.*)?|[-*+](\s+\[ ?\])?|<!--.*-->|")
+_NO_TASK = re.compile(r"#+(\s.*)?|[-*+](\s+\[ ?\])?|")
+_COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
 
 
 def keep_in_step(store: JobStore, settings: HeartbeatSettings) -> None:
@@ -43,7 +44,8 @@ def keep_in_step(store: JobStore, settings: HeartbeatSettings) -> None:
 def heartbeat_prompt(project: Path, notes: tuple[str, ...]) -> str | None:
     """None if there is nothing to do, so that no model is asked."""
     tasks = _read(project)
-    has_tasks = not all(_NO_TASK.fullmatch(line.strip()) for line in tasks.splitlines())
+    lines = _COMMENT.sub("", tasks).splitlines()
+    has_tasks = not all(_NO_TASK.fullmatch(line.strip()) for line in lines)
     parts = [f"{FILE}:\n{tasks}"] * has_tasks
     parts += (f"A message left for this heartbeat:\n{note}" for note in notes)
     return "\n\n".join([_TASK, *parts]) if parts else None

@@ -167,6 +167,8 @@ class RunRecord:
     cost: float | None = None
     refused: tuple[str, ...] = ()
     """A line for each of the first things that it was not allowed to do."""
+    by_hand: bool = False
+    """Whether `sayso cron run` started it, and so only the user interrupts it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -205,7 +207,7 @@ class Job:
             return None
         if run.status in ("finished", "limit") or run.wish.attempt > self.max_retries:
             return job
-        if not self.enabled:
+        if not self.enabled or (run.by_hand and run.status == "interrupted"):
             return job
         # Only a failure suggests that waiting will help.
         wait = FIRST_RETRY_SECONDS * 2 ** (run.wish.attempt - 1) if run.status == "failed" else 0
@@ -219,7 +221,7 @@ def job_line(job: Job) -> str:
     elif job.next_run:
         state = f"next {job.timing.show(job.next_run)}"
     else:
-        state = "done" if job.enabled else "off"
+        state = "no more runs" if job.enabled else "off"
     return f"{job.id}  {job.name}  {job.timing}  {state}"
 
 

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from ...agent.calls.context import CallContext
+from ...agent.calls.foreign_tools import foreign_tool
+from ...agent.calls.toolbox import name_of
 from ...agent.drafting.mode import attached_draft
 from ...agent.events import MAIN
 from ...agent.hooks import Hook
@@ -14,7 +16,8 @@ from ...agent.loop import Agent
 from ...agent.policy import Policy
 from ...agent.settings import Section
 from ...agent.state import AgentState
-from ...session.grants import Grants
+from ...session.features import FeatureRegistry
+from ...session.grants import Grants, GrantStore
 from ...session.options import Options, UsageError, provider_of
 from ...session.runtime import Runtime
 from ...session.settings import Settings
@@ -138,11 +141,14 @@ def _with(section: S, key: str, value: object) -> S:
     return section.model_copy(update={name: inner})
 
 
-def permissions_of(options: Options, settings: Settings, grants: Grants) -> JobPermissions:
+def permissions_of(
+    options: Options, settings: Settings, grants: Grants | None = None
+) -> JobPermissions:
     def entries(keys: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
         return {key: tuple(map(str, attrgetter(key)(settings))) for key in keys}
 
     tools, project = settings.tools, options.project
+    grants = GrantStore(project).read() if grants is None else grants
     standing = (*settings.permissions.allow, *grants.allow)
     places = tuple(place_of(path, project) for path in (".", *tools.allow_paths))
     return JobPermissions(
@@ -165,12 +171,12 @@ def permissions_of(options: Options, settings: Settings, grants: Grants) -> JobP
 
 
 def configured_permissions(
-    options: Options, settings: Settings, grants: Grants, limits: LimitSettings
+    options: Options, settings: Settings, limits: LimitSettings
 ) -> JobPermissions:
     """For the heartbeat and chat, whose limits are the user's own. Only a flag caps their mode."""
     mode = limits.mode or options.mode or settings.mode
     mode = narrower(mode, options.mode or mode)
-    widest = replace(permissions_of(options, settings, grants), mode=mode)
+    widest = replace(permissions_of(options, settings), mode=mode)
     return widest.limited(limits.model_copy(update={"mode": mode}), options.project)
 
 
@@ -193,6 +199,17 @@ def session_permissions(
         if isinstance(hook, JobLimits):
             permissions = permissions.within(hook.permissions)
     return permissions
+
+
+def own_tool_names(names: list[str], registry: FeatureRegistry) -> tuple[list[str], list[str]]:
+    """With sayso's names for those of other assistants, and then the names that match nothing."""
+    known = {*map(name_of, (*registry.everyday, *(tool for tool, _ in registry.on_demand)))}
+    own: list[str] = []
+    for name in names:
+        foreign = None if name in known else foreign_tool(name, any_case=True)
+        own.append(foreign.tool if foreign and foreign.tool else name)
+    local = (name for name in own if not name.startswith("mcp__"))
+    return own, [name for name in local if not any(names_tool(name, each) for each in known)]
 
 
 def check_rules(options: Options) -> None:

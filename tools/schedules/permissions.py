@@ -88,6 +88,18 @@ class JobPermissions:
         )
         return asked.within(self)
 
+    def would_cut(self, limits: LimitSettings, project: Path) -> bool:
+        """Whether `limited` would give less than `limits` ask for."""
+        given = self.limited(limits, project)
+        places = {place_of(path, project) for path in limits.paths or ()}
+        return not (
+            {*(limits.tools or ())} <= {*(given.tools or ())}
+            and places <= {*(given.places or ())}
+            and limits.max_turns in (None, given.max_turns)
+            and limits.max_cost in (None, given.max_cost)
+            and limits.command_timeout in (None, given.command_timeout)
+        )
+
     def lines(self) -> Iterator[str]:
         yield f"Mode: {self.mode} ({_MODES[self.mode]})"
         server = f" at {self.base_url}" if self.base_url else ""

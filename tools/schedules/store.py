@@ -5,17 +5,16 @@ server holds a lock that the system releases at its death, which is how a killed
 """
 
 import json
-import os
 import secrets
 import sqlite3
 from collections.abc import Callable, Generator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...agent.log.session import new_session_id
 from ...workspace.errors import SaysoError
-from ...workspace.processes.locks import FileLock, LockBusy
+from ...workspace.processes.locks import FileLock, is_locked
 from ...workspace.records import from_plain, to_json
 from .job import Job, RunRecord, RunRequest
 from .wakeup import database, wake_all, wakeup_folder
@@ -72,7 +71,8 @@ class JobStore:
         with self._transaction() as db:
             rows = db.execute(
                 "SELECT body FROM runs WHERE :job IS NULL OR job = :job"
-                " OR json_extract(body, '$.name') = :job COLLATE NOCASE"
+                " OR json_extract(body, '$.name') = :job COLLATE NOCASE OR job IN"
+                " (SELECT id FROM jobs WHERE json_extract(body, '$.name') = :job COLLATE NOCASE)"
                 " ORDER BY rowid DESC LIMIT :limit",
                 {"job": wanted, "limit": min(limit, RUNS_KEPT)},
             )
@@ -94,8 +94,7 @@ class JobStore:
 
     def claim(self, now: float, *, unscheduled: str | None = None) -> Claim | None:
         """The run that is longest due, or one of the job `unscheduled` whether it is due or not."""
-        lock = None
-        try:
+        with ExitStack() as on_failure:
             with self._transaction() as db:
                 idle = [job for job in _jobs(db) if not job.running]
                 if unscheduled:
@@ -105,22 +104,17 @@ class JobStore:
                 if not ready:
                     return None
                 job, run = _started(min(ready, key=lambda job: job.next_run or 0), now)
-                lock = FileLock(self._lock_file(run))
-                _put(db, job.id, job)
+                run = replace(run, by_hand=bool(unscheduled))
+                lock = on_failure.enter_context(FileLock(self._lock_file(run)))
+                _put(db, job.id, replace(job, running=run))
                 _record(db, run)
-        except BaseException:
-            if lock is not None:
-                lock.release()
-            raise
+            on_failure.pop_all()
         self.wake_servers()
         return Claim(job, run, lock)
 
     def finish(self, claim: Claim, run: RunRecord) -> None:
-        try:
-            with self._transaction() as db:
-                self._end(db, run)
-        finally:
-            claim.lock.release()
+        with claim.lock, self._transaction() as db:
+            self._end(db, run)
         self.wake_servers()
 
     def bury_the_killed(self, now: float) -> list[RunRecord]:
@@ -133,7 +127,7 @@ class JobStore:
             killed = [
                 replace(run, status="killed", ended=now, text=_KILLED)
                 for run in open_runs
-                if not _is_held(self._lock_file(run))
+                if not is_locked(self._lock_file(run))
             ]
             for run in killed:
                 self._end(db, run)
@@ -177,17 +171,7 @@ def _started(job: Job, now: float) -> tuple[Job, RunRecord]:
     goes_on = job.session if job.session_mode == "continue" else None
     session = goes_on or f"job-{new_session_id()}"
     run = RunRecord(secrets.token_hex(8), job.id, job.name, now, session, request)
-    return replace(job, due=due, wish=None, running=run, session=session), run
-
-
-def _is_held(lock_file: Path) -> bool:
-    try:
-        FileLock(lock_file, os.O_RDONLY, shared=True, timeout=0).release()
-    except FileNotFoundError:
-        return False
-    except LockBusy:
-        return True
-    return False
+    return replace(job, due=due, wish=None, session=session), run
 
 
 def _jobs(db: sqlite3.Connection) -> list[Job]:

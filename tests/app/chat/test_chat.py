@@ -319,3 +319,56 @@ def test_a_failure_with_no_message_is_named_by_its_kind(project, chat, monkeypat
     with closing(Channel(chat.name, settings, told.append)) as channel:
         channel.say(OWNER, "Hello")
     assert len(told) == 1 and told[0].endswith((": ReadTimeout", ": TimeoutError"))
+
+
+@on_discord
+def test_a_reply_says_what_could_not_be_kept(project, server, chat, set_up):
+    set_up(chat, own='mode = "draft"\npaths = ["src"]')
+    (project / "edit.sh").write_text("echo new > README")
+    server.script(call("exec", command="sh edit.sh"), "Updated.")
+    with serving(project, server):
+        chat.write(OWNER, "Update.")
+        assert "Not kept, as outside the paths of this run: README" in chat.message("Updated.").text
+
+
+@on_discord
+def test_a_jobs_question_takes_words(project, server, chat, cli):
+    server.script(call("ask_user", question="Which branch?"), "Thanks.")
+    cli("cron", "add", "Ask.", "--name", "ask", "--every", "1h", "--yes")
+    store = store_of(project)
+    store.change(store.find("ask").id, lambda job: replace(job, due=time.time()))
+    with serving(project, server):
+        chat.request()
+        chat.write(OWNER, "The main\none.")
+        assert "Job “ask” finished" in chat.message("Thanks.").text
+    assert "The main\none." in server.results()[0]
+
+
+@on_telegram
+def test_a_screens_question_takes_words_but_none_from_before_it(project, server, chat, set_up):
+    set_up(chat, "relay_after = 0.05")
+    server.script(call("ask_user", question="Which?", options=["red", "blue"]), "Thanks.")
+    chat.write(OWNER, "Anybody there?", age=300)
+
+    async def story(tui):
+        await tui.submit("Ask.")
+        await tui.until(lambda: len(chat.sent) == 2)
+        chat.write(OWNER, "2")
+        await tui.sees("Thanks.")
+
+    Tui.play(project, server.flags("chat"), story)
+    assert "blue" in server.results()[0]
+
+
+@on_discord
+def test_prompts_reach_a_server_that_starts_while_a_screen_listens(project, server, chat, home):
+    server.script("Served.")
+    screens = Channel(chat.name, load_config(project).settings.get(CHAT), print)
+    with closing(screens), screens.listening():
+        chat.write(OWNER, "Too early.")
+        chat.message("start `sayso serve`")
+        with serving(project, server):
+            until(lambda: any(home.glob("sayso/chat/*/servers/[!.]*")))
+            chat.write(OWNER, "Hello,\nthere.")
+            chat.message("Served.")
+    assert server.prompts() == ["Hello,\nthere."]

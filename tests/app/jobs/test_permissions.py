@@ -145,3 +145,22 @@ def test_a_tool_may_have_claude_codes_name_and_an_unknown_one_is_named(cli):
     added = cli("cron", "add", "Look", "--every", "1h", "--name", "t", *tools, "--yes")
     assert added.err.count("There is no tool") == 1 and "no tool nope" in added.err
     assert "Tools: read_file, nope, web_*" in cli("cron", "show", "t").out
+
+
+def test_a_model_may_use_claude_codes_names_and_leave_the_other_times_empty(cron, project):
+    assert not cron(ADD | {"tools": ["Bash", "Read"], "cron_expr": "", "at": ""})[0].is_error
+    assert store_of(project).find("job").mandate.tools == ("exec", "read_file")
+
+
+@pytest.mark.parametrize(
+    "wider", [("--path", "docs"), ("--tool", "exec"), ("--max-turns", 6), ("--max-cost", 2)]
+)
+def test_an_update_that_would_widen_a_job_is_refused_and_changes_nothing(cli, project, wider):
+    limits = "--path", "src", "--tool", "read_*", "--max-turns", 5, "--max-cost", 1
+    cli("cron", "add", "Look", "--every", "1h", "--name", "job", *limits, "--yes")
+    before = store_of(project).find("job")
+    refused = cli("cron", "update", "job", *wider, "--yes")
+    assert refused.status == 2 and "add it again" in refused.err
+    assert store_of(project).find("job") == before
+    narrower = "--path", "src/a", "--path", "src", "--tool", "read_file", "--max-turns", 5
+    assert cli("cron", "update", "job", *narrower, "--yes").status == 0

@@ -163,6 +163,7 @@ def test_the_list_has_next_times_with_their_zone(add, cli, monkeypatch):
         (["x", "--every", "soon"], "not a time"),
         (["x", "--every", "1h", "--yes", "--allow", "exec("], "ill formed"),
         (["x", "--every", "1h", "--yes", "--max-retries", "-1"], "max_retries"),
+        (["x", "--every", "1h", "--yes", "--path", "src/*.py"], "not a pattern"),
     ],
 )
 def test_bad_usage_adds_nothing(cli, project, flags, fault):
@@ -234,3 +235,48 @@ def test_the_heartbeats_file_cannot_lead_elsewhere(project):
     (project / "HEARTBEAT.md").symlink_to("../private")
     with pytest.raises(SaysoError, match="is a link"):
         heartbeat_prompt(project, ())
+
+
+def test_tasks_that_are_commented_out_ask_no_model(project):
+    (project / "HEARTBEAT.md").write_text("# Tasks\n<!--\n- Check the build.\n-->\n")
+    assert heartbeat_prompt(project, ()) is None
+    (project / "HEARTBEAT.md").write_text("<!-- One -->Check the build.<!-- Two -->\n")
+    assert "Check the build." in heartbeat_prompt(project, ())
+
+
+def test_a_heartbeat_that_is_taken_out_of_the_config_stops(project, server, configure):
+    configure('[heartbeat]\nevery_seconds = 1\ntools = ["read_file"]')
+    with serving(project, server) as log:
+        configure("")
+        (project / "HEARTBEAT.md").write_text("- Check the build.\n")
+        until(lambda: "no longer" in str(log))
+        assert not store_of(project).jobs()
+    assert not server.requests
+
+
+def test_a_renamed_job_keeps_its_history(server, add, cli):
+    server.script("Under the old name.")
+    add()
+    cli("cron", "run", "job")
+    cli("cron", "update", "job", "--name", "Other", "--yes")
+    assert "Under the old name." in cli("cron", "runs", "other").out
+
+
+def test_a_job_whose_only_run_failed_is_not_listed_as_done(project, server, add, cli):
+    server.script(failure(400))
+    add("--at", "2090-01-01T09:00", due=True)
+    store = store_of(project)
+    job = store.find("job")
+    store.change(job.id, lambda _: replace(job, timing=replace(job.timing, at=job.due)))
+    assert cli("cron", "run", "job").status == 1
+    assert cli("cron").out.endswith("  no more runs\n")
+
+
+def test_a_run_that_the_user_starts_and_stops_is_not_retried(project, server, add):
+    server.script(stalled("Work"))
+    add("--max-retries", 2)
+    with subprocess.Popen([*SAYSO, "cron", "run", "job"], cwd=project) as process:
+        assert server.holding.wait(60)
+        process.terminate()
+    assert ended_runs(project)[0].status == "interrupted"
+    assert store_of(project).find("job").next_run > time.time() + 3000
