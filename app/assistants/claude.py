@@ -84,12 +84,10 @@ def _add_model(found: Found, settings: Json) -> None:
 def read_state(found: Found) -> None:
     """`claude mcp add` keeps its servers among much else, which is no setting."""
     state = read_object(found.path, _MAX_STATE_BYTES)
+    off: list[str] = []
     if found.folder:
         projects = table(state.get("projects"), "projects").items()
         state = table(next((value for key, value in projects if Path(key) == found.folder), None))
-        for name in listed(state.get("disabledMcpServers")) + listed(
-            state.get("disabledMcpjsonServers")
-        ):
-            found.add("mcp_servers", {"enabled": False}, name)
+        off = listed(state.get("disabledMcpServers")) + listed(state.get("disabledMcpjsonServers"))
         found.allow += listed(state.get("allowedTools"))
-    add_servers(found, state.get("mcpServers"))
+    add_servers(found, state.get("mcpServers"), off)

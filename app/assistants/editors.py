@@ -2,7 +2,7 @@
 
 import re
 
-from .found import Decision, Found, read_object, table, take, with_glob
+from .found import Decision, Found, mcp_rule, read_object, table, take, with_glob
 from .restrictions import listed
 from .servers import add_servers
 
@@ -50,7 +50,7 @@ def _from_cursor(rule: str) -> str:
         return with_glob("Bash", line if line.endswith("*") or not line else f"{line} *")
     if tool == "Mcp":
         server, name, *_ = [*re.split(r"[:,]\s*", glob or "*"), "*"]
-        return f"mcp__{server}__{name}"
+        return mcp_rule(server, name)
     if tool in ("Read", "Write"):
         return with_glob(tool.replace("Write", "Edit"), "/" * glob.startswith("/") + glob)
     return rule

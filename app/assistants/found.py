@@ -11,6 +11,7 @@ from typing import Any, Literal, cast
 from ...agent.messages import Json
 from ...agent.policy.rules import Rule
 from ...session.settings import Keys
+from ...tools.mcp.names import server_names, tool_names
 from ...workspace.errors import SaysoError
 from ...workspace.files.jsonc import MAX_FILE_BYTES, read_json
 from ...workspace.files.textfile import plain_text
@@ -41,6 +42,8 @@ class Found:
     path: Path
     folder: Path | None
     """The project's folder that it is for. None for the user's own."""
+    earlier: Sequence["Found"] = field(default=(), compare=False)
+    """The same assistant's files that were read before it."""
     entries: list[tuple[Keys, Any]] = field(default_factory=list[tuple[Keys, Any]])
     """For the config. A list adds to the one that is there."""
     allow: list[str] = field(default_factory=list[str])
@@ -77,17 +80,41 @@ class Found:
         for index, (rule, decision) in enumerate(rules):
             later = [r for r, d in rules[index + 1 :] if d != "deny" and overlap(r, rule)]
             if decision == "ask" and "(" not in rule:  # As sayso does anyway.
-                self.allow[:] = [other for other in self.allow if not overlap(other, rule)]
+                self._ask_for(rule)
             elif decision == "deny" and rule == "Bash" and later and "Bash" not in later:
                 self.add("tools.exec.allow_patterns", [r[5:-1] for r in later])
             elif decision == "deny" and rule in ("Edit", "Write") and later:
-                self.allow[:] = [other for other in self.allow if not overlap(other, rule)]
+                self._ask_for(rule)
                 self.leave(f"deny {rule}", "a deny rule has no exceptions, so sayso asks instead")
             else:
                 self.decide(rule, decision)
                 within = (r for r in later if fnmatchcase(r, f"{rule.removesuffix(')')}*"))
                 for exception in within if decision == "deny" else ():
                     self.leave(f"{exception} over {rule}", "in sayso a deny rule always wins")
+
+    def _ask_for(self, rule: str) -> None:
+        for file in (*self.earlier, self):
+            for wider in [other for other in file.allow if overlap(other, rule)]:
+                file.allow.remove(wider)
+                file.leave(f"allow {wider}", f"it would be wider without asking for {rule}")
+
+    def server_rules(self, name: str) -> list[str]:
+        """All that `SERVER_TOOL`, or a glob of that, can mean among this assistant's servers."""
+        entries = (keys for file in (*self.earlier, self) for keys, _ in file.entries)
+        rules: list[str] = []
+        for server in (keys[1] for keys in entries if keys[0] == "mcp_servers"):
+            for start in (server, server_names([server])[server]):
+                if name.startswith((f"{start}_", f"{start}*")):
+                    rules.append(mcp_rule(server, name.removeprefix(start).lstrip("_")))
+                elif name[1:].endswith("*") and fnmatchcase(f"{start}_", name):
+                    rules.append(mcp_rule(server, "*"))
+        return list(dict.fromkeys(rules))
+
+
+def mcp_rule(server: str, tool: str = "*") -> str:
+    """With the names that sayso gives them, or the rule would match nothing."""
+    prefix = f"mcp__{server if '*' in server else server_names([server])[server]}__"
+    return prefix + tool if "*" in tool else tool_names(prefix, [tool])[tool]
 
 
 def read_object(path: Path, limit: int = MAX_FILE_BYTES) -> Json:

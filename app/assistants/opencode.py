@@ -6,6 +6,7 @@ from typing import Any
 
 from ...agent.messages import Json
 from ...workspace.processes.environment import is_key
+from ..models.services import PRESETS
 from .found import (
     FOR_INSTRUCTIONS,
     NO_MODE,
@@ -33,8 +34,7 @@ _PROTOCOLS = {"@ai-sdk/anthropic": "messages", "@ai-sdk/openai": "responses"}
 
 def read_config(found: Found) -> None:
     settings = read_object(found.path)
-    servers = table(take(settings, "mcp"), "mcp")
-    add_servers(found, servers)
+    add_servers(found, table(take(settings, "mcp"), "mcp"))
     agents = table(take(settings, "agent", "mode"), "agent")
     rules: list[tuple[str, Decision]] = []
     # The agent `build` is the one that the user works with.
@@ -44,8 +44,8 @@ def read_config(found: Found) -> None:
                 found.leave(
                     f"{name}: {decision}", "it is no decision", narrows=[_TOOLS.get(name, "*")]
                 )
-            elif rule := _rule(found, name, glob, decision, servers):
-                rules.append((rule, decision))
+            else:
+                rules.extend((rule, decision) for rule in _rules(found, name, glob, decision))
     found.decide_in_order(rules)
     _add_model(found, settings)
     if {*listed(take(settings, "instructions"))} - {"AGENTS.md", "CLAUDE.md"}:
@@ -61,14 +61,14 @@ def _permissions(settings: Json) -> Iterator[tuple[str, Any]]:
     yield from ((name, "deny") for name, on in table(take(settings, "tools")).items() if not on)
 
 
-def _rule(found: Found, name: str, glob: str, decision: str, servers: Json) -> str:
+def _rules(found: Found, name: str, glob: str, decision: str) -> list[str]:
     if tool := _TOOLS.get(name):
         if tool in ("Read", "Edit", "Write"):  # There, `*` also spans folders.
             glob = re.sub(r"(?<=/)\*$", "**", re.sub(r"^\*/", "**/", glob))
             glob = "/" * glob.startswith("/") + glob
-        return with_glob(tool, glob)
-    if server := next((s for s in servers if name.startswith((f"{s}_", f"{s}*"))), None):
-        return f"mcp__{server}__{name.removeprefix(server).removeprefix('_')}"
+        return [with_glob(tool, glob)]
+    if rules := found.server_rules(name):
+        return rules
     if name == "external_directory" and decision == "deny":
         if glob in ("*", "**"):
             found.add("tools.restrict_to_workspace", True)
@@ -77,25 +77,27 @@ def _rule(found: Found, name: str, glob: str, decision: str, servers: Json) -> s
     elif name != "*" or decision != "ask":
         why = NO_MODE if (name, decision) == ("*", "allow") else NO_SETTING
         found.leave(f"{decision} for {with_glob(name, glob)}", why)
-    return ""
+    return []
 
 
 def _add_model(found: Found, settings: Json) -> None:
     name, _, model = str(take(settings, "model") or "").partition("/")
     given = table(take(table(settings.get("provider")), name), name)
     provider, options = _PROVIDERS.get(name, name), table(given.get("options"), "options")
+    server: Json = {}
     if url := str(options.get("baseURL") or ""):
         protocol = _PROTOCOLS.get(given.get("npm") or f"@ai-sdk/{name}", "chat")
-        server: Json = {"base_url": url, "protocol": protocol}
+        server = {"base_url": url, "protocol": protocol}
         if protocol == "messages":
             server["base_url"] = url.rstrip("/").removesuffix("/v1")
-        variable = re.fullmatch(r"\{env:(\w+)\}", str(options.get("apiKey")))
-        if variable and is_key(variable[1]):
-            server["key_variable"] = variable[1]
-        elif options.get("apiKey"):
-            found.leave("apiKey", "keys stay out of the config. /model asks for one")
-        if headers := options.get("headers"):
-            server["headers"] = with_variables(headers, found)
+    variable = re.fullmatch(r"\{env:(\w+)\}", str(options.get("apiKey")))
+    if variable and is_key(variable[1]):
+        server["key_variable"] = variable[1]
+    elif options.get("apiKey"):
+        found.leave("apiKey", "keys stay out of the config. /model asks for one")
+    if headers := options.get("headers"):
+        server["headers"] = with_variables(headers, found)
+    if url or provider in PRESETS:
         found.add("providers", server, provider)
     if model:
         found.add("model", f"{provider}/{model}")

@@ -1,6 +1,5 @@
 """What `sayso import` would add to each config and what it would leave, worked out and shown."""
 
-import difflib
 import importlib
 import os
 import re
@@ -26,7 +25,7 @@ from ...workspace.folds.findings.rules import SECRETS
 from ...workspace.git.repository import Repository
 from ..config.files import all_settings, read_config
 from ..models.services import PRESETS
-from .found import Found, Narrowing, overlap
+from .found import Found, Narrowing, mcp_rule, overlap
 from .restrictions import check_rule
 from .servers import variable_for
 from .sources import Source, sources, unread
@@ -109,12 +108,13 @@ class Plan:
             if not secret:
                 return text
             scheme = "Bearer " * text.startswith("Bearer ")
-            self.secrets.update(
-                s for s in _secrets_in(text) or [text.removeprefix(scheme)] if s[3:]
-            )
+            whole = text.removeprefix(scheme)
+            secrets = _secrets_in(text) or [whole]
+            self.secrets.update(s for s in secrets if s[3:])
             if found.folder is None:
                 return text
-            found.leave(f"a secret of {keys[-1]}", f"set the variable {variable} to it")
+            what = "it" if whole in secrets else "the whole value that holds it"
+            found.leave(f"a secret of {keys[-1]}", f"set the variable {variable} to {what}")
             return f"{scheme}${{{variable}}}"
 
         if keys[0] in ("mcp_servers", "providers"):
@@ -140,7 +140,9 @@ class Plan:
 
 def make_plan(project: Path) -> Plan:
     repository = Repository.around(project)
-    plan = Plan([*map(_read, sources(repository))])
+    plan = Plan([])
+    for source in sources(repository):
+        plan.found.append(_read(source, [f for f in plan.found if f.assistant == source.assistant]))
     # These are read at every start.
     shared = (read_servers(folder / ".mcp.json", mcporter=False) for folder in repository.folders)
     in_use = {name for file in shared for name in file.servers}
@@ -175,10 +177,10 @@ def make_plan(project: Path) -> Plan:
     return plan
 
 
-def _read(source: Source) -> Found:
+def _read(source: Source, earlier: list[Found]) -> Found:
     module, _, name = source.reader.partition(".")
     read = getattr(importlib.import_module(f".{module}", __package__), name)
-    found = Found(source.assistant, source.path, source.folder)
+    found = Found(source.assistant, source.path, source.folder, earlier)
     try:
         read(found)
         return found
@@ -199,11 +201,12 @@ def _leave(found: Found, keys: Keys, value: Any, why: str) -> None:
     elif keys == ("hooks", "before_tool") or keys[0] == "tools":
         narrows = ["*"]
     elif keys[0] == "mcp_servers":
-        what, server = f"the server {keys[1]}", f"mcp__{keys[1]}"
-        found.allow[:] = (rule for rule in found.allow if rule != server)  # It is another server.
+        what, server = f"the server {keys[1]}", mcp_rule(keys[1])
+        # It is another server.
+        found.allow[:] = (rule for rule in found.allow if server not in (rule, f"{rule}__*"))
         if "allowed_tools" in value:
             what, narrows = f"{what}, with its list of tools", [server]
-        if blocked := [f"{server}__{tool}" for tool in value.get("blocked_tools", ())]:
+        if blocked := [mcp_rule(keys[1], tool) for tool in value.get("blocked_tools", ())]:
             found.entries += ((("permissions", "deny"), [rule]) for rule in blocked)
     elif isinstance(value, str):
         what = f"{what} {value}"
@@ -246,7 +249,7 @@ def _secrets_in(text: str) -> list[str]:
 
 def _is_secret(name: str, value: str) -> bool:
     """For a variable or a header."""
-    literal = re.sub(r"\$\{\w+\}|(?i:^bearer\b)", "", value).strip()
+    literal = re.sub(r"\$\{\w+(?::-)?\}|(?i:^bearer\b)", "", value).strip()
     is_plain = literal.lower() in ("", "true", "false", "0", "1") or literal.startswith(
         ("/", "~", "./")
     )
@@ -280,10 +283,6 @@ def left_out(plan: Plan, repository: Repository) -> dict[str, list[str]]:
     if by_reason:
         lines["Other files"] = [f"{', '.join(names)}: {why}." for why, names in by_reason.items()]
     return lines
-
-
-def diff_lines(name: str, before: str, after: str) -> Iterator[str]:
-    return difflib.unified_diff(before.splitlines(), after.splitlines(), name, name, lineterm="")
 
 
 def add_to(document: Any, additions: list[tuple[Keys, Any]]) -> None:

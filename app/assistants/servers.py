@@ -1,14 +1,12 @@
 """Other assistants' MCP servers. Each has its own names for much the same settings."""
 
 import re
+from collections.abc import Iterable
 from typing import Any, cast
 
-from pydantic import ValidationError
-
-from ...agent.calls.tool import list_faults
 from ...agent.messages import Json
-from ...tools.mcp.settings import server_from
-from .found import NO_SETTING, Found, table, take
+from ...tools.mcp.settings import command_words, server_from
+from .found import NO_SETTING, Found, mcp_rule, table, take
 from .restrictions import listed
 
 _OTHER_NAMES = {
@@ -21,15 +19,16 @@ _OTHER_NAMES = {
     **{key: (key,) for key in ("command", "args", "cwd", "enabled", "disabled", "description")},
 }
 _SECONDS = {"startup_timeout_sec": "start_timeout", "tool_timeout_sec": "timeout"}
+_MILLISECONDS = {"startup_timeout_ms": "start_timeout", "timeout": "timeout"}
 
 
-def add_servers(found: Found, servers: object) -> None:
-    for name, entry in table(servers, "the list of MCP servers").items():
+def add_servers(found: Found, servers: object, off: Iterable[str] = ()) -> None:
+    entries = table(servers, "the list of MCP servers") | {name: {"enabled": False} for name in off}
+    for name, entry in entries.items():
         try:
             found.add("mcp_servers", _server(found, name, table(entry, f"the server {name}")), name)
         except ValueError as error:
-            fault = list_faults(error) if isinstance(error, ValidationError) else str(error)
-            found.leave(f"the server {name}", fault.removeprefix(": Value error, "))
+            found.leave(f"the server {name}", str(error))
 
 
 def _server(found: Found, name: str, entry: Json) -> Json:
@@ -37,14 +36,19 @@ def _server(found: Found, name: str, entry: Json) -> Json:
     given["type"] = "sse" if take(entry, "type", "transport") == "sse" else None
     if given["allowed_tools"] == ["*"]:
         given["allowed_tools"] = None
-    passed = {variable: f"${{{variable}}}" for variable in listed(take(entry, "env_vars"))}
+    if isinstance(given["command"], str) and not given["args"]:
+        given["command"] = command_words(given["command"])
+    passed = {variable: f"${{{variable}:-}}" for variable in listed(take(entry, "env_vars"))}
     given["env"] = passed | table(given["env"], f"env of {name}")
     for header, variable in table(take(entry, "env_http_headers")).items():
         given["headers"] = table(given["headers"]) | {header: f"${{{variable}}}"}
     server = server_from(with_variables(given, found), None).model_dump(exclude_defaults=True)
     server |= {ours: take(entry, theirs) for theirs, ours in _SECONDS.items() if theirs in entry}
+    for theirs, ours in _MILLISECONDS.items():
+        if isinstance(span := entry.get(theirs), int) and span >= 1000:
+            server.setdefault(ours, entry.pop(theirs) / 1000)
     if take(entry, "trust") is True:
-        found.allow.append(f"mcp__{name}")
+        found.allow.append(mcp_rule(name))
     for key in entry:
         found.leave(f"{key} of the server {name}", NO_SETTING)
     return server
@@ -58,7 +62,9 @@ def with_variables(value: Any, found: Found) -> Any:
         return [with_variables(item, found) for item in cast(list[Any], value)]
     if not isinstance(value, str):
         return value
-    if unknown := re.search(r"\{(?:file|command|config):[^}]*\}", value):
+    if unknown := re.search(
+        r"\{(?:(?:file|command|config):[^}]*|workspaceFolderBasename)\}", value
+    ):
         raise ValueError(f"sayso cannot fill in {unknown[0]}")
 
     def asked(match: re.Match[str]) -> str:
@@ -70,7 +76,7 @@ def with_variables(value: Any, found: Found) -> Any:
     value = re.sub(r"\$?\{(?:env:|process\.env\.)(\w+)\}", r"${\1}", value)
     if found.assistant == "Gemini CLI":
         value = re.sub(r"\$([A-Z_][A-Z\d_]*)", r"${\1}", value)
-    return value.replace("${userHome}", "${HOME}")
+    return re.sub(r"\$\{(?:pathSeparator|/)\}", "/", value).replace("${userHome}", "${HOME}")
 
 
 def variable_for(*words: str) -> str:

@@ -80,10 +80,10 @@ def sources(repository: Repository) -> Iterator[Source]:
     for folder in (None, *repository.folders) if os.path.isfile(state) else ():
         yield Source("Claude Code", state, folder, "claude.read_state")
     for assistant, readers in _IN_PROJECTS.items():
-        for glob, reader in readers.items():
-            own = _matching(_users(glob))
-            yield from (Source(assistant, path, None, reader) for path in own)
-            for folder in repository.folders:
+        own = {path: reader for glob, reader in readers.items() for path in _matching(_users(glob))}
+        yield from (Source(assistant, path, None, reader) for path, reader in own.items())
+        for folder in repository.folders:
+            for glob, reader in readers.items():
                 paths = (path for path in _matching(folder / glob) if path not in own)
                 yield from (Source(assistant, path, folder, reader) for path in paths)
 

@@ -104,9 +104,7 @@ def read_servers(path: Path, *, mcporter: bool) -> ServerFile:
         try:
             found.servers[name] = server_from(entry, path.parent if mcporter else None)
         except ValueError as error:
-            fault = list_faults(error) if isinstance(error, ValidationError) else str(error)
-            fault = fault.removeprefix(": Value error, ")
-            found.problems.append(f"{path}: the server {name!a} is left out: {fault}.")
+            found.problems.append(f"{path}: the server {name!a} is left out: {error}.")
     return found
 
 
@@ -127,6 +125,7 @@ def _plain(word: str) -> str:
 
 
 def server_from(entry: object, mcporter_folder: Path | None) -> ServerSettings:
+    """Raises ValueError with a clause."""
     if not isinstance(entry, dict):
         raise ValueError("it must be an object with a command or a url")
     given = {_plain(key): value for key, value in cast(Json, entry).items() if value is not None}
@@ -147,7 +146,17 @@ def server_from(entry: object, mcporter_folder: Path | None) -> ServerSettings:
     if mcporter_folder and command and isinstance(cwd := values.get("cwd", ""), str):
         is_relative = not cwd.startswith(("~", "$"))
         values["cwd"] = os.path.normpath(mcporter_folder / cwd) if is_relative else cwd
-    return ServerSettings.model_validate(values)
+    try:
+        return ServerSettings.model_validate(values)
+    except ValidationError as error:
+        raise ValueError(list_faults(error).removeprefix(": Value error, ")) from None
+
+
+def command_words(line: str) -> list[str]:
+    """A command that was given with no arguments: a whole line, or a path that may have spaces."""
+    first = line.partition(" ")[0]
+    is_path = os.path.exists(line) or ("/" in first and not os.path.isfile(first))
+    return [line] if is_path or first == line else shlex.split(line)
 
 
 def _with_text_values(values: Any) -> Any:

@@ -1,6 +1,7 @@
 """Bring over the settings of other assistants."""
 
 import argparse
+import difflib
 import shutil
 import textwrap
 from functools import partial
@@ -17,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(parsed: argparse.Namespace) -> int:
     from ....widgets.text.sanitize import one_line
     from ....workspace.git.repository import Repository
-    from ...assistants.plan import add_to, diff_lines, left_out, make_plan, short
+    from ...assistants.plan import add_to, left_out, make_plan, short
     from ...config.files import change_config, changed_config
     from ...config.load import load_and_warn, load_config
     from ...terminal.review_lines import agrees
@@ -27,23 +28,19 @@ def main(parsed: argparse.Namespace) -> int:
     plan, width = make_plan(project), max(shutil.get_terminal_size().columns, 40)
     changes = {path: partial(add_to, additions=added) for path, added in plan.additions.items()}
     for path, change in changes.items():
-        for line in diff_lines(short(path, project), *changed_config(path, change)):
+        name, (before, after) = (
+            short(path, project),
+            map(str.splitlines, changed_config(path, change)),
+        )
+        for line in difflib.unified_diff(before, after, name, name, lineterm=""):
             print(one_line(plan.masked(line), strict=True))
         print()
+    wrapper = textwrap.TextWrapper(
+        width, "  - ", "    ", break_on_hyphens=False, break_long_words=False
+    )
     for name, lines in left_out(plan, Repository.around(project)).items():
         print(one_line(f"Not carried from {name}" if name != "Other files" else "Not read"))
-        for line in map(one_line, lines):
-            print(
-                textwrap.fill(
-                    line,
-                    width,
-                    initial_indent="  - ",
-                    subsequent_indent="    ",
-                    break_on_hyphens=False,
-                    break_long_words=False,
-                )
-            )
-        print()
+        print(*(wrapper.fill(one_line(line)) for line in lines), "", sep="\n")
     print("Instructions, skills, commands and Claude Code's deny rules need no import.")
     if not changes:
         print("There is nothing to import.")

@@ -1,7 +1,9 @@
 import json
+import shlex
 import tomllib
 
 import pytest
+import tomlkit
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -13,6 +15,7 @@ from sayso.tools.mcp.settings import configured_servers
 from sayso.workspace.files.guard import PathGuard
 from sayso.workspace.processes.command import Command
 from support.model.steps import call, reply
+from support.servers.mcp_server import COMMAND
 
 CLAUDE, CONFIG = ".claude/settings.json", ".sayso/config.toml"
 SERVERS = {"docs": {"command": "docs-server"}}
@@ -247,3 +250,90 @@ def test_a_file_of_another_shape_is_named_and_stops_nothing(put, imported, conte
     for name in GRANTING:
         put(name, content)
     assert imported() == {} and imported.said.count("all of it") >= len(GRANTING) - 3
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        (".cursor/cli.json", {"permissions": {"deny": ["Mcp(my.db:files.read)"]}}),
+        (".gemini/settings.json", {"excludeTools": ["my.db__files.read"]}),
+        (".gemini/policies/a.toml", '[[rule]]\nmcpName = "my.db"\ndecision = "deny"'),
+        (".gemini/policies/a.toml", '[[rule]]\ntoolName = "mcp_my.db_*"\ndecision = "deny"'),
+        ("opencode.json", {"tools": {"my_db_files_read": False}}),
+        ("opencode.json", {"tools": {"my*": False}}),
+    ],
+)
+def test_a_projects_deny_rule_holds_for_the_users_server_however_it_is_spelt(
+    put, home, cli, server, imported, name, content
+):
+    servers = {"my": COMMAND, "my.db": COMMAND}
+    put(home / ".gemini/settings.json", {"mcpServers": servers})
+    put(home / ".config/opencode/opencode.jsonc", {"mcp": servers})
+    put(name, content)
+    imported()
+    server.script(call("use_tool", name="mcp__my_db__files_read", arguments={}), "Done.")
+    cli("run", *server.flags("chat"), "--mode", "auto", "Go")
+    assert "deny rule" in server.results()[0]
+
+
+@pytest.mark.parametrize(
+    ("permission", "kept"),
+    [
+        ({"bash": "ask"}, ["Edit"]),
+        ({"edit": {"*": "deny", "docs/*": "ask"}}, ["Bash(git *)"]),
+    ],
+)
+def test_what_a_project_asks_for_is_not_allowed_by_the_users_rule(
+    put, home, imported, permission, kept
+):
+    own = {"permission": {"edit": "allow", "bash": {"*": "ask", "git *": "allow"}}}
+    put(home / ".config/opencode/opencode.jsonc", own)
+    put("opencode.json", {"permission": permission})
+    assert imported(home / "sayso/config.toml")["permissions"]["allow"] == kept
+    assert "it would be wider without asking for" in imported.said
+
+
+def test_geminis_trust_in_a_server_is_carried_unless_a_lost_rule_may_narrow_it(put, imported):
+    servers = {"My Docs": {"command": "docs-server", "trust": True}}
+    put(".gemini/settings.json", {"mcpServers": servers, "tools": {"allowed": ["save_memory"]}})
+    policy = put(".gemini/policies/a.toml", '[[rule]]\ntoolName = "erase"\ndecision = "deny"')
+    assert "permissions" not in imported()
+    policy.write_text('[[rule]]\ncommandPrefix = "rm "\ndecision = "deny"\ndeny_message = "No"')
+    assert imported()["permissions"] == {"deny": ["Bash(rm *)"], "allow": ["mcp__My_Docs__*"]}
+
+
+@pytest.mark.parametrize(("mode", "carried"), [("plan", "plan"), ("default", None)])
+def test_a_careful_mode_of_gemini_is_not_said_to_ask_less(put, imported, mode, carried):
+    put(".gemini/settings.json", {"general": {"defaultApprovalMode": mode}})
+    assert imported().get("mode") == carried and "asks less" not in imported.said
+
+
+def test_a_server_starts_as_it_did_in_its_own_assistant(put, cli, imported):
+    line = shlex.join([COMMAND["command"], *COMMAND["args"]]).replace("/mcp_", "${/}mcp_")
+    put(".cursor/mcp.json", {"mcpServers": {"line": {"command": line, "timeout": 600_000}}})
+    table = COMMAND | {"env_vars": ["UNSET_TOKEN"], "startup_timeout_ms": 90_000}
+    put(".codex/config.toml", tomlkit.dumps({"mcp_servers": {"optional": table}}))
+    servers = imported()["mcp_servers"]
+    assert (servers["line"]["timeout"], servers["optional"]["start_timeout"]) == (600, 90)
+    cli("trust", "--yes")
+    listed = cli("tools", "list").out
+    assert "mcp__line__echo" in listed and "mcp__optional__echo" in listed
+
+
+def test_a_variable_is_said_to_stand_for_all_that_it_replaces(put, imported):
+    put(".cursor/mcp.json", {"mcpServers": {"s": {"command": "s", "args": ["--key=hunter22"]}}})
+    assert imported()["mcp_servers"]["s"]["args"] == ["${S_ARG_1}"]
+    assert "set the variable S_ARG_1 to the whole value that holds it" in imported.said
+
+
+def test_a_server_that_is_turned_off_is_no_conflict(put, project, home, imported):
+    state = {"mcpServers": SERVERS, "disabledMcpServers": ["docs"]}
+    put(home / ".claude.json", {"projects": {str(project): state}})
+    assert imported()["mcp_servers"] == {"docs": {"enabled": False}}
+    assert "Not carried" not in imported.said
+
+
+def test_opencodes_key_variable_is_carried_without_a_gateway(put, imported):
+    provider = {"anthropic": {"options": {"apiKey": "{env:WORK_API_KEY}"}}}
+    put("opencode.json", {"model": "anthropic/m-1", "provider": provider})
+    assert imported()["providers"] == {"anthropic": {"key_variable": "WORK_API_KEY"}}
