@@ -22,11 +22,13 @@ SCRIPT_ONLY = (
 
 _MAX_NUMBERED_LIST = 300
 # XPath's unions take quadratic time, so elements are picked by walking.
-_UNSEEN = ("script", "style", "template", "noscript", "svg", "iframe", "head")
-_FURNITURE = ("nav", "button", "select")
+_UNSEEN = ("script", "style", "template", "noscript", "svg", "iframe", "title")
+_FURNITURE = ("nav", "select")
 _FURNITURE_ROLES = ("navigation", "search", "contentinfo")
 _PERMALINKS = ("¶", "#", "§", "🔗", "\u200b", "")
-_BLOCKS = ("p", "div", "li", "tr", "br", "dt", "dd", "h1", "h2", "h3", "h4", "h5", "h6")
+_HEADINGS = ("dt", "summary", "h1", "h2", "h3", "h4", "h5", "h6")
+_BLOCKS = ("p", "div", "li", "tr", "br", "dd", *_HEADINGS)
+_LINE_NUMBERS = ("linenos", "lineno", "line-number", "ln")
 _LANGUAGE = re.compile(r"\b(?:language|lang|highlight(?:-source)?)-(?!default|none)([\w+#]{1,20})")
 
 # These have no types.
@@ -41,14 +43,19 @@ logging.getLogger("readability").addHandler(logging.NullHandler())
 def to_markdown(source: str, url: str) -> str:
     parser = _html.HTMLParser(encoding="utf-8", remove_comments=True, huge_tree=True)
     source = re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", "", re.sub(r"\r\n?", "\n", source))
+    # The parser would drop what follows these, which a browser shows.
+    source = re.sub(r"(?i)</(body|html)\s*>", "", source)
     try:
         page = _html.document_fromstring(source.encode(), parser)
     except _html.etree.ParserError:  # It has no element at all.
         return ""
     title = " ".join(page.findtext("head/title", "").split())
     scripted = page.find(".//script") is not None
+    moved = _moved_to(page, url)
     _resolve_links(page, url)
     _drop(page.iter(*_UNSEEN))
+    # Without <body>, the parser takes such tags as <main> for a part of the head.
+    _html.etree.strip_tags(page, "head", "body")
     root = _main_part(page)
     code = _CodeBlocks(root)
     _drop(p for p in root.iterdescendants() if _is_furniture(p, root) and not code.count(p))
@@ -56,17 +63,21 @@ def to_markdown(source: str, url: str) -> str:
         text = _plain(root)
     else:
         _simplify(root)
-        article = _html.tostring(_article(root, code), encoding="unicode")
+        article = _article(root, code) if root is page else root
         text = markdownify.markdownify(
-            article,
+            _html.tostring(article, encoding="unicode", with_tail=False),
             heading_style="ATX",
             bullets="-",
             escape_underscores=False,
             escape_asterisks=False,
+            sub_symbol="<sub>",
+            sup_symbol="<sup>",
             table_infer_header=True,
         )
     text = code.restore(re.sub(r"\n{3,}", "\n\n", text).strip())
-    if scripted and len(text) < 100 and not code.blocks:
+    if moved:
+        text = f"{text}\n\n[This page sends its reader on to {moved}]".strip()
+    elif scripted and len(text) < 100 and not code.blocks:
         text = f"{text}\n\n{SCRIPT_ONLY}".strip()
     return f"Title: {title}\n\n{text}" if title else text
 
@@ -77,7 +88,7 @@ class _CodeBlocks:
     def __init__(self, root: Element) -> None:
         self._word = f"code{secrets.token_hex(8)}x"
         self.blocks: list[str] = []
-        _drop(part for part in root.iter("td", "span") if part.get("class") == "linenos")
+        _drop(cell for cell in root.iter("td") if cell.get("class") == "linenos")
         for block in root.xpath(".//pre[not(ancestor::pre)]"):
             fenced, tail = _fenced(block), block.tail
             block.clear()
@@ -94,13 +105,16 @@ class _CodeBlocks:
         for piece in rest:
             number, _, after = piece.partition("x")
             parts[-1] = parts[-1].rstrip()
-            parts += f"\n\n{self.blocks[int(number)]}\n\n", after.lstrip("\n")
-        return "".join(parts).strip()
+            parts += self.blocks[int(number)], after.lstrip("\n")
+        return "\n\n".join(filter(None, parts)).strip()
 
 
 def _fenced(block: Element) -> str:
     _drop(block.iter("button"))
+    _drop(part for part in block.iter("span") if part.get("class") in _LINE_NUMBERS)
     for line in block.iter("br", "div"):
+        if line.tag == "div" and _text_before(line).rstrip(" \t")[-1:] not in ("", "\n"):
+            line.text = "\n" + (line.text or "")
         if line.tag == "br" or not _ends_its_line(line):
             line.tail = "\n" + (line.tail or "")
     code = block.text_content().strip("\n")
@@ -109,10 +123,28 @@ def _fenced(block: Element) -> str:
     return code_block(code, language[1] if language else "")
 
 
+def _text_before(line: Element) -> str:
+    if (before := line.getprevious()) is None:
+        return line.getparent().text or ""
+    return before.tail or before.text_content()
+
+
 def _ends_its_line(line: Element) -> bool:
     if next(line.iterdescendants("br", "div"), None) is not None:
         return True
     return line.text_content().endswith("\n") or (line.tail or "").startswith("\n")
+
+
+def _moved_to(page: Element, url: str) -> str:
+    """A site of static files redirects with a <meta>."""
+    for meta in page.xpath("//meta[@http-equiv][not(ancestor::noscript)]"):
+        found = re.match(
+            r"""(?i)[\d.\s]+[;,]\s*url\s*=\s*['"]?([^'"\s]+)""", meta.get("content", "")
+        )
+        if found and meta.get("http-equiv").lower() == "refresh":
+            with suppress(ValueError):
+                return urljoin(url, found[1])
+    return ""
 
 
 def _resolve_links(page: Element, url: str) -> None:
@@ -132,20 +164,22 @@ def _resolve_links(page: Element, url: str) -> None:
 def _main_part(page: Element) -> Element:
     marked = [part for part in page.iter() if "main" in (part.tag, part.get("role"))]
     main = max(marked[:10], key=_length, default=None)
-    if main is not None and _length(main) * 5 > _length(page):
-        return main
-    return page if (body := page.find("body")) is None else body
+    return main if main is not None and _length(main) * 5 > _length(page) else page
 
 
 def _is_furniture(part: Element, root: Element) -> bool:
     if part.tag == "footer":
         return part.getparent() is root
+    if part.tag == "button":  # One that unfolds a section, or picks a tab, is its only title.
+        return part.get("role") != "tab" and next(part.iterancestors(*_HEADINGS), None) is None
     return part.tag in _FURNITURE or part.get("role") in _FURNITURE_ROLES
 
 
 def _simplify(root: Element) -> None:
     """markdownify goes through a whole table for each body, and a whole list for each number."""
     _html.etree.strip_tags(root, "tbody")
+    for title in root.iter("summary", "button"):
+        title.tail = " " + (title.tail or "")
     for numbered in root.iter("ol"):
         if len(numbered) > _MAX_NUMBERED_LIST:
             numbered.tag = "ul"

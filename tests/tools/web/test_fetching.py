@@ -199,3 +199,22 @@ def test_a_request_returns_status_headers_and_body_and_follows_a_see_other(agent
 def test_a_requests_reply_is_capped(agent_with, site):
     text = agent_with().call("http_request", url=site.serve("<p>" * 20_000)).text
     assert "<p><p>" in text and text.endswith("50,000 of 60,000 characters.")
+
+
+@pytest.mark.parametrize(
+    ("source", "shown"),
+    [
+        ("<!doctype html><title>T</title><main><p>No body tag</main>", "No body tag"),
+        ("<body><p>One</p></body></html><p>Two</p>", "One\n\nTwo"),
+        (f"<main>{PROSE * 3}<div class=comment>Use --force.</div></main>", "Use --force."),
+        ("<p>Up to 2<sup>31</sup>", "2<sup>31</sup>"),
+        ("<h3><button>How?</button></h3><p>So.<button>Copy</button>", "### How?\n\nSo."),
+        ("<button role=tab>npm</button><button role=tab>yarn</button>", "npm yarn"),
+        ("<details><summary>More</summary>inside</details>", "More inside"),
+        ("<pre>fn f() -> <a>T</a><div>where T: X</div></pre>", "fn f() -> T\nwhere T: X\n```"),
+        ("<pre><span class=ln>1</span>a</pre><pre>b</pre>", "```\na\n```\n\n```\nb\n```"),
+        ("<meta http-equiv=Refresh content='0; URL=v2/'>", "/docs/v2/]"),
+    ],
+)
+def test_what_a_reader_would_see_is_not_lost(fetch, source, shown):
+    assert fetch(source).endswith(shown)
