@@ -3,10 +3,11 @@
 import asyncio
 import base64
 import json
+import re
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from typing import assert_never
+from typing import Any, assert_never
 
 from playwright.async_api import (
     BrowserContext,
@@ -141,13 +142,14 @@ class Tabs:
         how = "accepted" if accepts else "dismissed (click with confirm accepts it)"
         self.happenings.append(f"A dialog was {how}: {dialog.message[:_MAX_LINE]}")
         with suppress(Error):
-            await (dialog.accept() if accepts else dialog.dismiss())
+            await (dialog.accept(dialog.default_value) if accepts else dialog.dismiss())
 
 
 TEXT_CHARS = 4000
 SNAPSHOT_CHARS = 20_000
 VALUE_CHARS = 10_000
 TALLEST_SCREENSHOT = 8000
+_FRAME_SECONDS = 3
 _REACTION_SECONDS = 0.15
 """For a page to start what a click has set off."""
 
@@ -174,6 +176,11 @@ _DESCRIBE = """(all, limit) => [all.length, all.slice(0, limit).map(e => {
   const text = (e.innerText ?? e.textContent).replace(/\\s+/g, " ").trim().slice(0, 200);
   return `<${words.join(" ")}> ${text}`.trim();
 })]"""
+_TEXTS = r"all => all.map(e => e.innerText ?? e.textContent).join('\n')"
+# The value follows on its line, or on a later one if the field has a placeholder.
+_FILLED_FIELD = re.compile(
+    r"(?m)^(( *- '?textbox .*?\[ref=(\w+)\].*?:(?:\n *- /.*\n *- text:)?) .+)$"
+)
 _CARET_TO_END = """e => {
   if (e.isContentEditable) getSelection().selectAllChildren(e), getSelection().collapseToEnd();
 }"""
@@ -194,7 +201,9 @@ async def act(tabs: Tabs, step: Step) -> dict[str, str]:
             await _type(target, step)
             return {"text": await _arrival(tabs) if step.enter else ""}
         case "select":
-            return {"text": f"Selected {', '.join(await target.select_option(step.value))}"}
+            before, chosen = tabs.url, ", ".join(await target.select_option(step.value))
+            heading = await _arrival(tabs)
+            return {"text": f"Selected {chosen}" + f"\n{heading}" * (tabs.url != before)}
         case "hover":
             await target.hover()
         case "scroll" if step.selector:
@@ -205,10 +214,11 @@ async def act(tabs: Tabs, step: Step) -> dict[str, str]:
         case "wait_for":
             await _wait_for(page, step)
         case "get_text":
-            whole = target if step.selector else page.locator("body, svg:root").first
-            return _part("\n".join(await _texts(whole)), step.offset, TEXT_CHARS)
+            selector = step.selector or "body, svg:root >> nth=0"
+            await page.locator(selector).first.wait_for(state="attached")
+            return _part(await _of_all(page, selector, _TEXTS), step.offset, TEXT_CHARS)
         case "get_elements":
-            count, lines = await target.evaluate_all(_DESCRIBE, step.limit)
+            count, lines = await _of_all(page, step.selector, _DESCRIBE, step.limit)
             listed = [f"{index}. {line}" for index, line in enumerate(lines)]
             return {"text": "\n".join([f"{len(lines)} of {count} matches", *listed])}
         case "evaluate":
@@ -217,8 +227,11 @@ async def act(tabs: Tabs, step: Step) -> dict[str, str]:
         case "screenshot":
             return await _screenshot(page, target, step)
         case "snapshot":
-            tree = await (target if step.selector else page).aria_snapshot(mode="ai")
-            return _part(tree, step.offset, SNAPSHOT_CHARS)
+            # A lazy frame that has not begun to load is waited for until the time-out.
+            patience = _FRAME_SECONDS * 1000 if any(not f.url for f in page.frames) else None
+            whole = target if step.selector else page
+            tree = await whole.aria_snapshot(mode="ai", timeout=patience)
+            return _part(await _without_passwords(tree, page), step.offset, SNAPSHOT_CHARS)
         case "console":
             text = "\n".join(tabs.complaints) or "No errors and no failed requests."
             tabs.complaints.clear()
@@ -236,6 +249,7 @@ async def _navigate(tabs: Tabs, page: Page, url: str) -> str:
     except Error as error:
         if "net::" in error.message:  # Or the error page would cut the next navigation short.
             await tabs.arrival()
+        await asyncio.sleep(_REACTION_SECONDS)  # A refused download is told of just afterwards.
         raise
     with suppress(Error):  # One slow picture should not fail a page that can be used.
         await page.wait_for_load_state("load", timeout=5000)
@@ -282,9 +296,19 @@ async def _wait_for(page: Page, step: Step) -> None:
     await matches.first.wait_for(state=step.state)
 
 
-async def _texts(matches: Locator) -> list[str]:
-    await matches.first.wait_for(state="attached")
-    return await matches.evaluate_all("all => all.map(e => e.innerText ?? e.textContent)")
+async def _without_passwords(tree: str, page: Page) -> str:
+    for line, start, ref in _FILLED_FIELD.findall(tree):
+        if await _of_all(page, f"aria-ref={ref}", "all => all.some(e => e.type === 'password')"):
+            tree = tree.replace(line, f"{start} [password]")
+    return tree
+
+
+async def _of_all(page: Page, selector: str, script: str, given: object = None) -> Any:
+    """Playwright's `evaluate_all` finds nothing for a ref from a snapshot."""
+    matches = page.locator(selector)
+    if "aria-ref=" in selector and (found := await matches.element_handles()):
+        return await found[0].evaluate(f"(_, both) => ({script})(...both)", [found, given])
+    return await matches.evaluate_all(script, given)
 
 
 def _part(text: str, offset: int, size: int) -> dict[str, str]:

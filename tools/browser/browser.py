@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, InvalidStateError
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -17,7 +17,7 @@ from urllib.parse import unquote, urlsplit
 from ...agent.calls.untrusted_text import from_outside
 from ...agent.messages import Json
 from ...agent.review.requests import Action
-from ...workspace.cancel import Cancelled, CancelToken, wait_for
+from ...workspace.cancel import Cancelled, CancelToken, settle, wait_for
 from ...workspace.errors import SaysoError
 from ...workspace.files.guard import PathGuard
 from ...workspace.network.addresses import Endpoint
@@ -117,8 +117,8 @@ class Driver:
             self._deliver(number, _GONE)
 
     def _deliver(self, number: int, message: Json) -> None:
-        with suppress(KeyError, InvalidStateError):  # It was cancelled.
-            self._waiting[number].set_result(message)
+        if answer := self._waiting.get(number):
+            settle(answer, message)
 
 
 @dataclass(frozen=True, slots=True)

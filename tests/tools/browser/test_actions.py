@@ -144,3 +144,39 @@ def test_bad_arguments_say_what_is_wanted(agent):
         ("screenshot", {"path": "main.py"}, ".png"),
     ):
         assert cause in error_of(agent.attempt(action, **given))
+
+
+def test_a_snapshot_shows_no_password_and_waits_for_no_lazy_frame(agent, site):
+    site.serve("""<input type=password placeholder=Word value='#hush: "é"'>""", "/inner")
+    unloaded = "<div style='height:30000px'></div><iframe loading=lazy src=/late></iframe>"
+    named = "<input type=password aria-label='Again: #2' value=hush><input type=password>"
+    agent.do("navigate", url=site.serve(f"{FORM}{named}<iframe src=/inner></iframe>{unloaded}"))
+    tree = agent.do("snapshot", timeout=600)
+    assert ": old" in tree and "hush" not in tree and tree.count("[password]") == 3
+
+
+def test_a_choice_that_leads_to_another_page_says_so(agent, site):
+    site.serve("<title>Second</title>", "/next")
+    source = """<select onchange="location = '/next'"><option>A<option>B</select>"""
+    agent.do("navigate", url=site.serve(source))
+    assert "Title: Second" in agent.do("select", selector="select", value="B")
+
+
+def test_a_confirmed_prompt_keeps_its_default(agent, site):
+    agent.do("navigate", url=site.serve("""<b onclick="document.title = prompt('?', 'Ada')">Go"""))
+    assert "Title: Ada" in agent.do("click", selector="b", confirm=True)
+
+
+def test_a_refused_download_is_told_of_by_the_step_that_met_it(agent, site):
+    url = site.serve(page(b"PK", "application/zip"), "/a.zip")
+    assert "download was refused" in error_of(agent.attempt("navigate", url=url))
+    assert "download" not in agent.do("navigate", url=site.serve("Next"))
+
+
+def test_what_a_snapshot_names_can_be_read_even_in_a_frame(agent, site):
+    site.serve("<h1>Inside</h1>", "/inner")
+    agent.do("navigate", url=site.serve("<ul><li>A<li>B</ul><iframe src=/inner></iframe>"))
+    listed, heading = re.findall(r"(?:list|heading) .*ref=(\w+)", agent.do("snapshot"))
+    assert "\nA\nB\n" in agent.do("get_text", selector=f"aria-ref={listed}")
+    assert "2 of 2 matches" in agent.do("get_elements", selector=f"aria-ref={listed} >> li")
+    assert "<h1> Inside" in agent.do("get_elements", selector=f"aria-ref={heading}")
