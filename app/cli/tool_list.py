@@ -36,12 +36,8 @@ def open_registry(project: Path, options: Options | None = None) -> Generator[Fe
         yield registry.register(installed())
 
 
-def tool_rows(registry: FeatureRegistry, cancel: CancelToken) -> list[ToolRow]:
-    """Starts the servers, and waits for them."""
-    return list({row.name: row for row in _rows(registry, cancel)}.values())
-
-
-def _rows(registry: FeatureRegistry, cancel: CancelToken) -> Iterator[ToolRow]:
+def tool_rows(registry: FeatureRegistry, cancel: CancelToken) -> Iterator[ToolRow]:
+    """Starts the servers, and waits for them. A pinned tool comes twice."""
     for server in servers_of(registry.sources):
         server.begin()
     for tool in (*registry.everyday, *(tool for tool, _ in registry.on_demand)):

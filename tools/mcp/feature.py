@@ -39,11 +39,8 @@ def _mcp(invocation: Invocation) -> None:
     if not action:
         offered = [a for a in _ACTIONS.items() if server.settings.url or a[0] not in _FOR_URLS]
         action = offered[invocation.pick(f"{server.name}: {wiring.state_of(server)}", offered)][0]
-    if action == "login":
-        return wiring.log_in(server, say, cancel)
-    if action == "logout":
-        server.log_out(cancel)
-        return say(f"Logged out of {server.name}.")
+    if action in _FOR_URLS:
+        return (wiring.log_in if action == "login" else wiring.log_out)(server, say, cancel)
     if action == "restart":
         server.restart()
         server.settled(cancel)

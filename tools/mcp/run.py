@@ -150,6 +150,7 @@ class ServerState:
         self.resolver = Resolver(definition, host.project)
         self.challenge: object = None
         """How the server last asked for a login."""
+        self._warned = ""
 
     def trouble(self, run: ServerRun) -> str:
         if run.state == "needs a login":
@@ -161,6 +162,7 @@ class ServerState:
         return f"The MCP server {self.name} {what}. {run.reason}".strip()
 
     def take_tools(self, run: ServerRun, listed: Sequence[ToolSpec]) -> None:
+        self._warned = ""
         names = tool_names(self.prefix, (spec.name for spec in listed))
         run.tools = {
             names[spec.name]: (spec.name, replace(spec, name=names[spec.name]))
@@ -179,8 +181,9 @@ class ServerState:
         run.state = "needs a login" if needs_login else "failed" if failed else "stopped"
         if run.wanted:
             self.log.add(f"sayso: {run.reason}")
-            if run.state != "stopped":
-                self.host.warn(self.trouble(run))
+            if run.state != "stopped" and self._warned != self.trouble(run):
+                self._warned = self.trouble(run)
+                self.host.warn(self._warned)
         if failed:
             run.settled.set_result(None)
 

@@ -75,11 +75,6 @@ class Server(ServerState):
             if not self.run:
                 self.restart()
 
-    def _current(self) -> ServerRun:
-        """Never waits. A server that failed to start stays so until it is restarted."""
-        with self._lock:
-            return self.run if self.run and self.run.state != "stopped" else self.restart()
-
     def restart(self) -> ServerRun:
         with self._lock:
             earlier, run = self.run, ServerRun()
@@ -93,14 +88,18 @@ class Server(ServerState):
             self._loop.submit(_end(run))
 
     def settled(self, cancel: CancelToken) -> ServerRun:
-        """Start it if need be, and wait until it is ready or has failed."""
+        """Start it if need be, and wait until it is ready or has failed. A failure lasts."""
         while True:
-            run = self._current()
+            with self._lock:
+                run = self.run if self.run and self.state != "stopped" else self.restart()
             wait_for(run.settled, cancel)
             if run is self.run:
                 return run
 
     def ready(self, cancel: CancelToken) -> ServerRun:
+        with self._lock:
+            if self.state == "needs a login":  # The user may have logged in from a shell since.
+                self.restart()
         if (run := self.settled(cancel)).state != "ready":
             raise SaysoError(self.trouble(run))
         return run

@@ -8,6 +8,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self, cast
@@ -156,7 +157,10 @@ def command_words(line: str) -> list[str]:
     """A command that was given with no arguments: a whole line, or a path that may have spaces."""
     first = line.partition(" ")[0]
     is_path = os.path.exists(line) or ("/" in first and not os.path.isfile(first))
-    return [line] if is_path or first == line else shlex.split(line)
+    with suppress(ValueError):  # Its quotes do not pair.
+        if not is_path and first != line:
+            return shlex.split(line) or [line]
+    return [line]
 
 
 def _with_text_values(values: Any) -> Any:

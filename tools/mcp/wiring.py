@@ -100,3 +100,8 @@ def log_in(server: Server, say: Callable[[str], object], cancel: CancelToken) ->
     server.log_in(visit, cancel)
     server.ready(cancel)
     say(f"{server.name}: {state_of(server)}")
+
+
+def log_out(server: Server, say: Callable[[str], object], cancel: CancelToken) -> None:
+    server.log_out(cancel)
+    say(f"Logged out of {server.name}.")

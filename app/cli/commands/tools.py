@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         ("install", _install, "add an MCP server to your config"),
         ("remove", _remove, "take one out"),
         ("login", _log_in, "log in to one, in your browser"),
-        ("logout", _log_out, "forget its tokens"),
+        ("logout", partial(_log_in, out=True), "forget its tokens"),
     ):
         one = actions.add_parser(name, help=about)
         one.set_defaults(action=action)
@@ -49,11 +49,10 @@ def _list(parsed: argparse.Namespace) -> None:
     from ..tool_list import open_registry, tool_rows
 
     with open_registry(Path.cwd()) as registry:
-        if (servers := len([*servers_of(registry.sources)])) and sys.stderr.isatty():
+        if (servers := len(servers_of(registry.sources))) and sys.stderr.isatty():
             print(f"Waiting for {count(servers, 'MCP server')} to start…", file=sys.stderr)
-        rows = tool_rows(registry, CancelToken())
-    for warning in registry.warnings:
-        print(f"sayso: {one_line(warning)}", file=sys.stderr)
+        rows = list({row.name: row for row in tool_rows(registry, CancelToken())}.values())
+    _warn(registry.warnings)
     if parsed.json:
         print(json.dumps([*map(asdict, rows)], indent=2))
         return
@@ -66,14 +65,14 @@ def _install(parsed: argparse.Namespace) -> None:
     import tomlkit
 
     from ....tools.mcp.names import MAX_SERVER_NAME, server_names
-    from ....tools.mcp.settings import MCP_SERVERS, ServerSettings
+    from ....tools.mcp.settings import MCP_SERVERS, ServerSettings, command_words
     from ...config.files import change_config
 
     if server_names([name := parsed.name])[name] != name:
         raise UsageError(f"A name has up to {MAX_SERVER_NAME} letters, digits, - and inner _.")
     if parsed.url is not None and not parsed.url.lower().startswith(("http://", "https://", "$")):
         raise UsageError("--url must start with http:// or https://.")
-    if not (parsed.url or parsed.command):
+    if not (parsed.url or (parsed.command or "").strip()):
         raise UsageError("--command is empty.")
     env, headers = _pairs(parsed.env, "=", "--env"), _pairs(parsed.header, ":", "--header")
     try:
@@ -91,6 +90,10 @@ def _install(parsed: argparse.Namespace) -> None:
         ) from None
     if (settings.args or env) if parsed.url else (headers or parsed.transport):
         raise UsageError("--args and --env go with --command; --header and --transport with --url.")
+    table = settings.model_dump(exclude_defaults=True)
+    if settings.command and not settings.args:
+        table["command"], *args = command_words(settings.command)
+        table |= {"args": args} if args else {}
 
     def add(document: Any) -> None:
         servers = document.setdefault(MCP_SERVERS.key, tomlkit.table(is_super_table=True))
@@ -98,7 +101,7 @@ def _install(parsed: argparse.Namespace) -> None:
             raise UsageError(
                 f"{config_file()} has a server {name} already. First: sayso tools remove {name}"
             )
-        servers[name] = settings.model_dump(exclude_defaults=True)
+        servers[name] = table
 
     change_config(config_file(), add)
     print(f"Added {name} to {config_file()}. `sayso tools list` starts it and shows its tools.")
@@ -130,19 +133,16 @@ def _remove(parsed: argparse.Namespace) -> None:
     )
 
 
-def _log_in(parsed: argparse.Namespace) -> None:
-    from ....tools.mcp.wiring import log_in, server_named
+def _log_in(parsed: argparse.Namespace, *, out: bool = False) -> None:
+    from ....tools.mcp.wiring import log_in, log_out, server_named
     from ..tool_list import open_registry
 
     with open_registry(Path.cwd()) as registry:
+        _warn(registry.warnings)
         server = server_named(registry.sources, parsed.name)
-        log_in(server, partial(print, flush=True), CancelToken())
+        (log_out if out else log_in)(server, partial(print, flush=True), CancelToken())
 
 
-def _log_out(parsed: argparse.Namespace) -> None:
-    from ....tools.mcp.wiring import server_named
-    from ..tool_list import open_registry
-
-    with open_registry(Path.cwd()) as registry:
-        server_named(registry.sources, parsed.name).log_out(CancelToken())
-    print(f"Logged out of {parsed.name}.")
+def _warn(warnings: list[str]) -> None:
+    for warning in warnings:
+        print(f"sayso: {one_line(warning)}", file=sys.stderr)

@@ -1,4 +1,5 @@
 import json
+import shlex
 import subprocess
 import threading
 from urllib.parse import urlencode
@@ -30,6 +31,20 @@ def test_install_and_remove_keep_comments(cli, configure):
     assert (tools["read_file"], tools["mcp__s__echo"], tools["mcp__old__*"]) == (True, True, False)
     assert [cli("tools", "remove", name).status for name in ("old", "s", "s")] == [0, 0, 2]
     assert path.read_text().split() == ["#", "Mine", "#", "Rules", "[permissions]"]
+
+
+def test_a_command_may_be_a_whole_line_or_a_path_with_a_space(cli, project):
+    line = shlex.join([COMMAND["command"], *COMMAND["args"]])
+    (script := project / "my server").write_text(f"#!/bin/sh\nexec {line}\n")
+    script.chmod(0o755)
+    for name, command in (("line", line), ("path", script)):
+        cli("tools", "install", name, "--command", command)
+    assert {"mcp__line__echo", "mcp__path__echo"} <= available(cli).keys()
+
+
+def test_a_login_to_an_untrusted_server_points_to_trust(cli, project):
+    (project / ".mcp.json").write_text(json.dumps({"mcpServers": {"s": COMMAND}}))
+    assert "sayso trust" in cli("tools", "login", "s").err
 
 
 @pytest.mark.parametrize("name", [".mcp.json", "config/mcporter.json"])
@@ -128,15 +143,24 @@ def guarded():
     thread.join(10)
 
 
+def browse(address):
+    threading.Thread(target=lambda: httpx2.get(address, follow_redirects=True)).start()
+
+
+def test_a_login_from_a_shell_counts_in_a_session_that_is_open(connect, guarded):
+    session, shell = (connect({"s": {"url": guarded}}) for _ in "12")
+    for _ in "12":
+        assert "sayso tools login s" in session.call("mcp__s__secret").text
+    shell.servers["s"].log_in(browse, CancelToken())
+    assert "42" in session.call("mcp__s__secret").text and len(session.warnings) == 1
+
+
 def test_a_login_is_begun_by_the_user_and_lasts(cli, project, configure, guarded, home):
     table = "[mcp_servers.{}]\nurl = '" + guarded + "'\n"
     tokens = [f"{table.format(word)}bearer_token = '{word}'\n" for word in ("granted", "wrong")]
     configure("".join([table.format("s"), *tokens]))
     listed = cli("tools", "list").out
     assert "s needs a login" in listed and "HTTP 401" in listed and "granted__secret" in listed
-
-    def browse(address):
-        threading.Thread(target=lambda: httpx2.get(address, follow_redirects=True)).start()
 
     with open_registry(project) as registry:
         server_named(registry.sources, "s").log_in(browse, CancelToken())

@@ -9,6 +9,7 @@ from sayso.agent.events import NoticeRaised
 from sayso.tools.mcp.names import server_names, tool_names
 from support.harness import REJECT, error_of
 from support.processes import running
+from support.programs import need
 from support.servers.mcp_server import COMMAND
 from support.servers.site import Site
 from support.waiting import until
@@ -48,6 +49,11 @@ def test_an_exit_during_a_call_is_an_error_and_the_next_call_restarts(connect):
     harness = connect({"s": small()})
     assert "status 1. Its last words: Out of cheese" in error_of(harness.call("mcp__s__exit"))
     assert not harness.call("mcp__s__echo").is_error
+
+
+def test_a_crash_on_node_is_told_by_its_cause(connect):
+    harness = connect({"s": {"command": need("node"), "args": ["lost.js"]}})
+    assert "last words: Error: Cannot find module" in error_of(harness.call("mcp__s__echo"))
 
 
 def test_a_server_gets_no_keys_and_is_gone_at_the_end_though_it_resists(connect, monkeypatch):

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import subprocess
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager, suppress
@@ -20,6 +21,9 @@ from ..target import Program
 
 SECONDS_TO_LEAVE = 0.5
 """What a server gets to end by itself once its input has closed."""
+_CAUSE = re.compile(r"\w*Error\b[^:]*: |npm (error|ERR!) code ")
+_SIGN_OFF = re.compile(r"Node\.js v\d|npm (error|ERR!) .*\.log$")
+"""These end every crash of a server on Node, some way below its cause."""
 
 Incoming = SessionMessage | Exception
 Streams = tuple[MemoryObjectReceiveStream[Incoming], MemoryObjectSendStream[SessionMessage]]
@@ -35,15 +39,16 @@ class _Errors(asyncio.Protocol):
     def __init__(self, log: ServerLog) -> None:
         self._log = log
         self._rest = b""
-        self.last = ""
+        self._cause = self.last = ""
         self.closed = asyncio.Event()
 
     def data_received(self, data: bytes) -> None:
         whole, _, rest = (self._rest + data).rpartition(b"\n")
         self._rest = rest[: LOG_LINE_CHARS * 4]
-        if text := whole.decode(errors="replace").strip():
-            self._log.add(text)
-            self.last = text.rpartition("\n")[2].strip()[:LOG_LINE_CHARS]
+        self._log.add(text := whole.decode(errors="replace"))
+        for line in filter(None, (line.strip()[:LOG_LINE_CHARS] for line in text.splitlines())):
+            self._cause = line if _CAUSE.match(line) else self._cause
+            self.last = (_SIGN_OFF.match(line) and self._cause) or line
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.data_received(b"\n")
