@@ -122,7 +122,7 @@ def exchange(
             raise SaysoError(f"{host} did not finish its reply in {seconds:g} seconds.")
         return future.result()
     except httpx2.RequestError as error:
-        raise SaysoError(_explain(host, error)) from None
+        raise SaysoError(_explain(endpoint_of(request.url), error)) from None
     finally:
         line.hang_up()
 
@@ -138,11 +138,12 @@ def _receive(request: Request, connect: Connect) -> HttpResponse:
         return HttpResponse(response, bytes(body), cut=False)
 
 
-def _explain(host: str, error: httpx2.RequestError) -> str:
+def _explain(endpoint: Endpoint, error: httpx2.RequestError) -> str:
+    host = endpoint.host
     if "CERTIFICATE_VERIFY_FAILED" in str(error):
         return f"The certificate of {host} is not trusted: {error}"
     if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
-        return f"Cannot reach {host}: {error}"
+        return f"Cannot reach {endpoint}: " + re.sub(r"^\[Errno -?\d+\] ", "", str(error))
     if isinstance(error, httpx2.DecodingError):
         return f"The reply of {host} cannot be decompressed: {error}"
     if isinstance(error, httpx2.LocalProtocolError):

@@ -46,13 +46,14 @@ def main(parsed: argparse.Namespace) -> None:
 
 def _list(parsed: argparse.Namespace) -> None:
     from ....tools.mcp.wiring import servers_of
+    from ...terminal.progress import warn
     from ..tool_list import open_registry, tool_rows
 
     with open_registry(Path.cwd()) as registry:
         if (servers := len(servers_of(registry.sources))) and sys.stderr.isatty():
             print(f"Waiting for {count(servers, 'MCP server')} to start…", file=sys.stderr)
         rows = list({row.name: row for row in tool_rows(registry, CancelToken())}.values())
-    _warn(registry.warnings)
+    warn(registry.warnings)
     if parsed.json:
         print(json.dumps([*map(asdict, rows)], indent=2))
         return
@@ -135,14 +136,10 @@ def _remove(parsed: argparse.Namespace) -> None:
 
 def _log_in(parsed: argparse.Namespace, *, out: bool = False) -> None:
     from ....tools.mcp.wiring import log_in, log_out, server_named
+    from ...terminal.progress import warn
     from ..tool_list import open_registry
 
     with open_registry(Path.cwd()) as registry:
-        _warn(registry.warnings)
+        warn(registry.warnings)
         server = server_named(registry.sources, parsed.name)
         (log_out if out else log_in)(server, partial(print, flush=True), CancelToken())
-
-
-def _warn(warnings: list[str]) -> None:
-    for warning in warnings:
-        print(f"sayso: {one_line(warning)}", file=sys.stderr)

@@ -255,10 +255,10 @@ def test_a_file_of_another_shape_is_named_and_stops_nothing(put, imported, conte
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        (".cursor/cli.json", {"permissions": {"deny": ["Mcp(my.db:files.read)"]}}),
-        (".gemini/settings.json", {"excludeTools": ["my.db__files.read"]}),
-        (".gemini/policies/a.toml", '[[rule]]\nmcpName = "my.db"\ndecision = "deny"'),
-        (".gemini/policies/a.toml", '[[rule]]\ntoolName = "mcp_my.db_*"\ndecision = "deny"'),
+        (".cursor/cli.json", {"permissions": {"deny": ["Mcp(my db:files.read)"]}}),
+        (".gemini/settings.json", {"excludeTools": ["my db__files.read"]}),
+        (".gemini/policies/a.toml", '[[rule]]\nmcpName = "my db"\ndecision = "deny"'),
+        (".gemini/policies/a.toml", '[[rule]]\ntoolName = "mcp_my db_*"\ndecision = "deny"'),
         ("opencode.json", {"tools": {"my_db_files_read": False}}),
         ("opencode.json", {"tools": {"my*": False}}),
     ],
@@ -266,7 +266,7 @@ def test_a_file_of_another_shape_is_named_and_stops_nothing(put, imported, conte
 def test_a_projects_deny_rule_holds_for_the_users_server_however_it_is_spelt(
     put, home, cli, server, imported, name, content
 ):
-    servers = {"my": COMMAND, "my.db": COMMAND}
+    servers = {"my": COMMAND, "my db": COMMAND}
     put(home / ".gemini/settings.json", {"mcpServers": servers})
     put(home / ".config/opencode/opencode.jsonc", {"mcp": servers})
     put(name, content)
@@ -280,7 +280,7 @@ def test_a_projects_deny_rule_holds_for_the_users_server_however_it_is_spelt(
     ("permission", "kept"),
     [
         ({"bash": "ask"}, ["Edit"]),
-        ({"edit": {"*": "deny", "docs/*": "ask"}}, ["Bash(git *)"]),
+        ({"edit": {"*": "deny", "docs/*": "allow"}}, ["Bash(git *)"]),
     ],
 )
 def test_what_a_project_asks_for_is_not_allowed_by_the_users_rule(

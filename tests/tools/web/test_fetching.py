@@ -218,3 +218,10 @@ def test_a_requests_reply_is_capped(agent_with, site):
 )
 def test_what_a_reader_would_see_is_not_lost(fetch, source, shown):
     assert fetch(source).endswith(shown)
+
+
+def test_a_closed_port_is_named(agent_with):
+    with Site() as gone:
+        pass
+    said = error_of(agent_with().call("web_fetch", url=gone.url))
+    assert said == f"Cannot reach 127.0.0.1:{gone.port}: Connection refused"
