@@ -24,6 +24,7 @@ from ..session.options import provider_of
 from ..session.project import make_guard
 from ..session.runtime import Model
 from ..session.settings import Settings
+from ..session.system_prompt import system_prompt
 from ..workspace.errors import SaysoError
 from ..workspace.folders import config_folder
 
@@ -146,17 +147,19 @@ class AgentModels:
                     )
                 self._open[name] = self._registry.open_model(name)
             model = self._open[name]
-        return OwnModel(model.provider, model.price, model.context_window)
+        brief = system_prompt(parent.workspace.project, [], small=True) if model.small else ""
+        return OwnModel(model.provider, model.price, model.context_window, brief)
 
     def close(self) -> None:
         for model in self._open.values():
             model.close()
 
     def _full_name(self, named: NamedAgent, inherited: str) -> str:
-        settings, wanted, provider = self._registry.settings, named.model, provider_of(inherited)
+        wanted, provider = named.model.removesuffix("[1m]"), provider_of(inherited)
         alias = wanted.lower().removesuffix("[1m]")
-        if chosen := settings.subagents.models.get(alias):
-            return chosen
+        for own, chosen in self._registry.settings.subagents.models.items():
+            if chosen and own.lower() == alias:
+                return chosen
         is_claude = inherited.startswith("anthropic/claude-")
         if alias in FAMILIES:
             other = is_claude and alias not in inherited

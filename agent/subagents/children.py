@@ -27,6 +27,8 @@ class OwnModel(NamedTuple):
     provider: Provider
     price: Price | None
     window: Callable[[], int | None]
+    brief: str = ""
+    """The system prompt of a small model, which gets fewer tools too."""
 
 
 ChooseModel = Callable[[Agent, NamedAgent], OwnModel | None]
@@ -40,11 +42,14 @@ def take_turn(agent: Agent, cancel: CancelToken) -> bool:
     return agent.run_turn(cancel).outcome in ("finished", "limit")
 
 
-class Mailbox(deque[Event]):
+class Mailbox(deque[PromptSubmitted]):
     """The messages for a sub-agent that is a function."""
 
-    def queue(self, event: Event) -> None:
-        self.append(event)
+    def queue(self, prompt: PromptSubmitted) -> None:
+        self.append(prompt)
+
+    def queued_prompts(self) -> list[PromptSubmitted]:
+        return list(self)
 
     @property
     def has_queued(self) -> bool:
@@ -58,6 +63,7 @@ class Assignment:
     id: str
     label: str
     task: str
+    by_user: bool
     parent: Agent
     cancel: CancelToken
     inbox: Mailbox
@@ -75,8 +81,8 @@ def do_work(
     work: Work, member: SubagentState, parent: Agent, inbox: Mailbox, cancel: CancelToken
 ) -> bool:
     prompt = inbox.popleft()
-    assert isinstance(prompt, PromptSubmitted), "only prompts are sent to a function"
-    assignment = Assignment(member.id, member.label, prompt.text, parent, cancel, inbox)
+    by_user = bool(prompt.typed)
+    assignment = Assignment(member.id, member.label, prompt.text, by_user, parent, cancel, inbox)
     assignment.emit(prompt)
     try:
         if (report := work(assignment)) != member.said:
@@ -102,8 +108,8 @@ class _Thread:
 
 
 class SubagentThreads:
-    def __init__(self, limit: int) -> None:
-        self._limit = limit
+    def __init__(self, limit: int, on_unread: Callable[[str, PromptSubmitted], None]) -> None:
+        self._limit, self._on_unread = limit, on_unread
         self._runs: dict[str, _Thread] = {}
         self._closed = False
         self.lock = threading.Condition()
@@ -131,13 +137,13 @@ class SubagentThreads:
         self._runs[agent] = _Thread(recipient, thread)
         thread.start()
 
-    def hand(self, agent: str, event: Event) -> bool:
-        """Put `event` in the inbox of a sub-agent. False if it is not at work."""
+    def hand(self, agent: str, prompt: PromptSubmitted) -> bool:
+        """Put `prompt` in the inbox of a sub-agent. False if it is not at work."""
         with self.lock:
             if run := self._runs.get(agent):
                 if run.cancel.cancelled:
                     raise SaysoError(f"{agent} is being cancelled. Try again when it has ended.")
-                run.recipient.queue(event)
+                run.recipient.queue(prompt)
                 self.lock.notify_all()
             return run is not None
 
@@ -172,7 +178,9 @@ class SubagentThreads:
         while again:
             again = False
             try:
-                again = turn(run.cancel)
+                again = turn(run.cancel) and not run.cancel.cancelled
+                for prompt in () if again else run.recipient.queued_prompts():
+                    self._on_unread(agent, prompt)
             finally:
                 # Under the lock, so that a message comes either in time or to a run that is over.
                 with self.lock:

@@ -6,13 +6,15 @@ None outlives its parent's turn: the turn waits for them, or cancels them if it 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import count
+import itertools
 
 from ...workspace.cancel import CancelToken
 from ...workspace.errors import SaysoError
+from ...workspace.wording import count, short_line
 from .. import events as ev
 from ..calls.context import CallContext
 from ..calls.tool import ToolContext
+from ..calls.toolbox import Toolbox, simplified
 from ..conversation.history import without_rewound
 from ..drafting.subagent_draft import SubagentDraft, SubagentDraftHook
 from ..hooks import Hook
@@ -45,15 +47,16 @@ class Subagents(Hook):
     choose_model: ChooseModel = lambda _parent, _named: None
 
     def __post_init__(self) -> None:
-        self._threads = SubagentThreads(self.limits.max_running)
+        self._threads = SubagentThreads(self.limits.max_running, self._tell_of_unread)
         self._agents: dict[str, Agent] = {}
         self._named: dict[str, NamedAgent] = {}
-        self._steering: dict[str, list[str]] = {}
         self._unpriced = False
         past = self.session.listen(self._take)
         self.states = SubagentStates(without_rewound(past))
         # Rewound ones count, so that an id means one agent throughout the log.
-        self._numbers = count(1 + sum(isinstance(event, ev.SubagentSpawned) for event in past))
+        self._numbers = itertools.count(
+            1 + sum(isinstance(event, ev.SubagentSpawned) for event in past)
+        )
 
     @classmethod
     def of(cls, agent: Agent) -> "Subagents":
@@ -69,13 +72,12 @@ class Subagents(Hook):
         own, unless its parent is in one: drafts do not nest."""
         if draft:
             drafts_of(parent.approvals)
-        named = self.catalog().find(kind) if kind else NamedAgent()
+        named = self._named_agent(kind)
         self.choose_model(parent, named)  # It may be slow or fail: better now than in the lock.
+        prompt = ev.PromptSubmitted(task)
         with self._threads.lock:
             member = self._add(parent, task, label, named.name, resumable=True)
-            child = self._build(member, parent, named, task if draft else "")
-            child.queue(ev.PromptSubmitted(task))
-            self._threads.start(member.id, child, partial(take_turn, child))
+            self._run(self._build(member, parent, named, task if draft else ""), prompt)
         return member
 
     def start(self, parent: Agent, task: str, label: str, kind: str, work: Work) -> SubagentState:
@@ -107,22 +109,15 @@ class Subagents(Hook):
         self, caller: Agent, member: SubagentState, text: str, *, by_user: bool = False
     ) -> None:
         """It gets `text` at its next step. One that has ended goes on from where it was."""
-        prompt = ev.PromptSubmitted(text)
+        prompt = ev.PromptSubmitted(text, typed=text if by_user else "")
         if not self._threads.hand(member.id, prompt):
             self._agents[caller.id] = caller
             child = self._rebuild(member)
             with self._threads.lock:
                 if not self._threads.hand(member.id, prompt):
                     self._threads.check_room()
-                    self._agents[member.id] = child
                     child.reload()
-                    child.queue(prompt)
-                    self._threads.start(member.id, child, partial(take_turn, child))
-        if by_user:
-            self._steering.setdefault(member.id, []).append(text)
-
-    def is_from_user(self, agent: str, text: str) -> bool:
-        return text in self._steering.get(agent, ())
+                    self._run(child, prompt)
 
     def is_running(self, member: SubagentState) -> bool:
         return member.id in self._threads
@@ -155,7 +150,7 @@ class Subagents(Hook):
 
     def read_report(self, caller: Agent, member: SubagentState) -> str:
         """A report that its parent reads is not delivered again."""
-        text = self._report(caller, member)
+        text = report(member, caller.workspace.project)
         if self._is_due(member, caller):
             caller.emit(ev.ReportDelivered(member.id))
         return text
@@ -186,8 +181,7 @@ class Subagents(Hook):
             return agent.has_queued or any(self._is_due(m, agent) for m in self.states.below())
 
         if (many := running()) and not has_news():
-            status = f"waiting for {many} sub-agent{'s' * (many > 1)}"
-            agent.emit(ev.ReplyStreamed("status", status))
+            agent.emit(ev.ReplyStreamed("status", f"waiting for {count(many, 'sub-agent')}"))
             self._threads.wait(lambda: has_news() or not running(), cancel)
         for due in self._due_reports(agent):
             agent.queue(due)
@@ -202,6 +196,19 @@ class Subagents(Hook):
         else:
             self.states.take(event)
 
+    def _run(self, child: Agent, prompt: ev.PromptSubmitted) -> None:
+        self._agents[child.id] = child
+        child.queue(prompt)
+        self._threads.start(child.id, child, partial(take_turn, child))
+
+    def _tell_of_unread(self, agent: str, prompt: ev.PromptSubmitted) -> None:
+        if prompt.typed and (member := self.states.members.get(agent)):
+            text = f"{member.label} ended before it read your message: {prompt.text}"
+            self.session.emit(ev.NoticeRaised(text, "warning"))
+
+    def _named_agent(self, kind: str) -> NamedAgent:
+        return self.catalog().find(kind) if kind else NamedAgent()
+
     def _add(
         self, parent: Agent, task: str, label: str, kind: str, *, resumable: bool
     ) -> SubagentState:
@@ -215,9 +222,9 @@ class Subagents(Hook):
 
     def _free_label(self, wanted: str) -> str:
         """A request names its asker by label, so no two are alike."""
-        label = " ".join(wanted[:200].split())[:MAX_LABEL_CHARS].rstrip() or "agent"
+        label = short_line(wanted, MAX_LABEL_CHARS)
         taken = {ev.MAIN, *(member.label for member in self.states.below())}
-        labels = (label if number == 1 else f"{label} {number}" for number in count(1))
+        labels = (label if number == 1 else f"{label} {number}" for number in itertools.count(1))
         return next(label for label in labels if label not in taken)
 
     def _build(
@@ -229,7 +236,8 @@ class Subagents(Hook):
         """
         inherited = OwnModel(parent.provider, parent.price, parent.window)
         model = self.choose_model(parent, named) or inherited
-        shared, max_turns = parent.system.partition(f"\n\n{_ROLE}")[0], self.limits.max_turns
+        shared = model.brief or parent.system.partition(f"\n\n{_ROLE}")[0]
+        tools, max_turns = parent.tools.only(named.may_load), self.limits.max_turns
         child = replace(
             parent,
             id=member.id,
@@ -237,7 +245,7 @@ class Subagents(Hook):
             provider=model.provider,
             price=model.price,
             window=model.window,
-            tools=parent.tools.only(named.may_load),
+            tools=Toolbox(simplified(tools.declared())) if model.brief else tools,
             system="\n\n".join(filter(None, [shared, _ROLE, named.instructions])),
             max_turns=min(max_turns, named.max_turns or max_turns),
         )
@@ -246,7 +254,6 @@ class Subagents(Hook):
             draft = SubagentDraft(parent, member.label, draft_for, child.emit, earlier)
             child.hooks = [*child.hooks, SubagentDraftHook(child, draft)]
         self._named[member.id] = named
-        self._agents.setdefault(member.id, child)
         return child
 
     def _rebuild(self, member: SubagentState) -> Agent:
@@ -260,8 +267,7 @@ class Subagents(Hook):
         parent = self._agents.get(member.parent)
         if not parent or (member.depth > 1 and member.parent not in self._threads):
             parent = self._rebuild(self.states.members[member.parent])
-        kind = member.spawned.kind
-        named = self.catalog().find(kind) if kind else NamedAgent()
+        named = self._named_agent(member.spawned.kind)
         return self._build(member, parent, named, "more work" if member.draft else "")
 
     def _ids_below(self, agent: str) -> list[str]:
@@ -274,11 +280,9 @@ class Subagents(Hook):
         events: list[ev.Event] = []
         for member in self.states.below(agent.id):
             if self._is_due(member, agent):
-                events += ev.NoteAdded(self._report(agent, member)), ev.ReportDelivered(member.id)
+                text = report(member, agent.workspace.project)
+                events += ev.NoteAdded(text), ev.ReportDelivered(member.id)
         return events
-
-    def _report(self, reader: AgentState, member: SubagentState) -> str:
-        return report(member, reader.workspace.project, self._steering.get(member.id, ()))
 
     def _check_cost(self, agent: AgentState) -> None:
         if (limit := self.limits.max_cost) is None:

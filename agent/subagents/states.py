@@ -1,6 +1,6 @@
 """How each sub-agent stands, folded from events, and the reports that put it in words."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -30,6 +30,7 @@ class SubagentState:
     """1 for a child of the main agent."""
     since: float
     """When its latest turn began."""
+    last_step: float = 0
     ended: ev.TurnEnded | None = None
     earlier_seconds: float = 0
     doing: str = "starting"
@@ -44,6 +45,8 @@ class SubagentState:
     """The latest text of this turn. At the end, that is its report."""
     said_before: list[str] = field(default_factory=list[str])
     """Reports that its parent had not been given when it was made to go on."""
+    steering: list[str] = field(default_factory=list[str])
+    """What the user wrote to it. Like `changed`, it holds only what is news to its parent."""
     changed: set[str] = field(default_factory=set[str])
     refused: int = 0
     """How many calls of its latest turn were not allowed."""
@@ -72,21 +75,30 @@ class SubagentState:
     def finished_with_refusals(self) -> bool:
         return self.ended is not None and self.ended.outcome == "finished" and self.refused > 0
 
+    @property
+    def was_cut_off(self) -> bool:
+        """sayso was stopped, so its end was written only at the next start."""
+        return bool(self.ended and self.ended.outcome == "interrupted" and self.ended.detail)
+
     def seconds(self, now: float) -> float:
-        return self.earlier_seconds + max((self.ended.time if self.ended else now) - self.since, 0)
+        if self.ended:
+            now = self.last_step if self.was_cut_off else self.ended.time
+        return self.earlier_seconds + max(now - self.since, 0)
 
     def take(self, event: ev.Event) -> None:
         if (charge := charge_of(event)) and charge[1].input:
             _, usage, cost = charge
             self.tokens += usage.input + usage.output
             self.cost = None if self.cost is None or cost is None else self.cost + cost
+        if isinstance(event, ev.ReplyRequested | ev.ReplyReceived | ev.CallStarted):
+            self.last_step = event.time
         match event:
             case ev.ReplyStreamed():
                 self.doing = _STREAMING.get(event.kind, event.text)
-            case ev.PromptSubmitted() if self.ended:
-                self.earlier_seconds, self.since = self.seconds(event.time), event.time
-                self.said_before += [self.said] * bool(self.unreported and self.said)
-                self.ended, self.said, self.unreported, self.refused = None, "", False, 0
+            case ev.PromptSubmitted():
+                if self.ended:
+                    self._go_on(event.time)
+                self.steering += [event.text] * bool(event.typed)
             case ev.ReplyRequested():
                 self.doing = "waiting for the model"
             case ev.RetryScheduled():
@@ -111,6 +123,14 @@ class SubagentState:
                 self.ended, self.unreported, self.request, self.calls = event, True, "", {}
             case _:
                 pass
+
+    def _go_on(self, now: float) -> None:
+        self.earlier_seconds, self.since = self.seconds(now), now
+        if self.unreported:
+            self.said_before.append(self.said)
+        else:
+            self.steering, self.changed = [], set()
+        self.ended, self.said, self.unreported, self.refused = None, "", False, 0
 
 
 class SubagentStates:
@@ -162,8 +182,7 @@ def ending(member: SubagentState) -> str:
         return "is working"
     if member.finished_with_refusals:
         return f"finished, with {count(member.refused, 'call')} refused"
-    cut_off = ended.outcome == "interrupted" and ended.detail
-    return "was cut off" if cut_off else _ENDINGS[ended.outcome]
+    return "was cut off" if member.was_cut_off else _ENDINGS[ended.outcome]
 
 
 def status_line(member: SubagentState) -> str:
@@ -176,10 +195,9 @@ def status_line(member: SubagentState) -> str:
     return f"{name}: {calls or member.doing}."
 
 
-def report(member: SubagentState, project: Path, steering: Sequence[str]) -> str:
-    """`steering` is what the user wrote to it, which its parent would not otherwise know."""
+def report(member: SubagentState, project: Path) -> str:
     lines = [f"Sub-agent {status_line(member)}"]
-    lines += (f"The user wrote to it: {text}" for text in steering)
+    lines += (f"The user wrote to it: {text}" for text in member.steering)
     if names := sorted(display_name(path, project) for path in member.changed.copy()):
         more = f" and {len(names) - MAX_NAMED_FILES} more" * (len(names) > MAX_NAMED_FILES)
         lines.append(f"It changed {', '.join(names[:MAX_NAMED_FILES])}{more}.")

@@ -16,12 +16,13 @@ from ...agent.drafting.manager import backend_for
 from ...agent.drafting.subagent_draft import SubagentDraft, reviews_at_once
 from ...agent.events import ChangesApplied, NoticeRaised, PromptSubmitted, ReplyStreamed
 from ...agent.loop import Agent
+from ...agent.messages import ToolCall
 from ...agent.review.approvals import drafts_of
 from ...agent.review.requests import Action
 from ...agent.settings import SubagentSettings
 from ...agent.subagents.children import Assignment
 from ...agent.subagents.registry import Subagents
-from ...agent.subagents.states import ending
+from ...agent.subagents.states import SubagentState, ending
 from ...workspace.cancel import CancelToken
 from ...workspace.checkpoints import Watch
 from ...workspace.drafts import DraftWorkspace
@@ -46,8 +47,6 @@ _PREFACE = (
 
 WorkerJob = tuple[Access, str]
 """A worker and its task."""
-Permit = Callable[[Assignment, str, bool], None]
-"""Asks whether the worker may be given a text, confined or not. Raises SaysoError if not."""
 
 
 class WorkerProcess:
@@ -144,12 +143,12 @@ class Worker:
     """A program as a sub-agent's function. It is called again if a message comes as it ends."""
 
     def __init__(
-        self, access: Access, limits: SubagentSettings, permit: Permit, *, confined: bool
+        self, access: Access, limits: SubagentSettings, call: ToolCall, *, confined: bool
     ) -> None:
         """`confined` is what the user was told when they approved the task."""
         self._access = access
         self._limits = limits
-        self._permit = permit
+        self._call = call
         self._confined = confined
         self._stream: Stream | None = None
         self._task = ""
@@ -157,7 +156,7 @@ class Worker:
 
     def __call__(self, job: Assignment) -> str:
         if self._stream:
-            self._allow(job, job.task)
+            self._allow(job, job.task, by_user=job.by_user)
         else:
             self._stream = STREAMS[self._access.program.name](job.id, job.emit)
             self._task = job.task
@@ -170,7 +169,7 @@ class Worker:
                 )
                 if self._confined and not workspace.confines:
                     self._confined = False
-                    self._permit(job, text, False)
+                    self._ask_again(job, text)
                 if draft.id != self._draft_id and not workspace.confines:
                     stream.session = ""  # A session belongs to a path, and a new copy has another.
                 self._draft_id = draft.id
@@ -182,27 +181,34 @@ class Worker:
             draft.set_aside()
         return stream.said
 
-    def _allow(self, job: Assignment, text: str) -> None:
+    def _allow(self, job: Assignment, text: str, *, by_user: bool) -> None:
         check_task(text)
-        self._permit(job, text, self._confined)
+        if not by_user:
+            self._ask_again(job, text)
+
+    def _ask_again(self, job: Assignment, text: str) -> None:
+        asker = replace(job.parent, id=job.id, label=job.label)
+        context = CallContext(asker, self._call, job.cancel, {})
+        _ask(context, asker, "Go on with", [(self._access, text)], confined=self._confined)
 
     def _messages(self, job: Assignment) -> str:
         """What was written to it while it ran. A program takes none before its end."""
         texts: list[str] = []
         while job.inbox:
-            if isinstance(prompt := job.inbox.popleft(), PromptSubmitted):
-                try:
-                    self._allow(job, prompt.text)
-                except SaysoError as error:
-                    job.emit(NoticeRaised(f"A message was not passed on. {error}", "warning"))
-                else:
-                    job.emit(prompt)
-                    texts.append(prompt.text)
+            prompt = job.inbox.popleft()
+            try:
+                self._allow(job, prompt.text, by_user=bool(prompt.typed))
+            except SaysoError as error:
+                job.emit(NoticeRaised(f"A message was not passed on. {error}", "warning"))
+            else:
+                job.emit(prompt)
+                texts.append(prompt.text)
         return "\n\n".join(texts)
 
     def _run(self, job: Assignment, workspace: DraftWorkspace, stream: Stream, text: str) -> None:
         access, program = self._access, self._access.program
         lost = [self._task] * (not stream.session and text != self._task)
+        text = job.parent.session.mask.text(text)  # The user's words have passed no mask yet.
         prompt = "\n\n".join([_PREFACE, *lost, clip(text, MAX_TASK_BYTES)])
         arguments, given = program.start(prompt, stream.session, workspace.confines)
         process, setup = WorkerProcess(stream.take, self._limits), access.setup_files()
@@ -252,19 +258,10 @@ def run_workers(
     confined = _will_be_confined(parent)
     _ask(context, parent, "Start", work, confined=confined)
 
-    def worker(access: Access) -> Worker:
-        def permit(job: Assignment, text: str, confined: bool) -> None:
-            if not subagents.is_from_user(job.id, text):
-                asker = replace(parent, id=job.id, label=job.label)
-                theirs = CallContext(asker, context.call, job.cancel, {})
-                _ask(theirs, asker, "Go on with", [(access, text)], confined=confined)
-
-        return Worker(access, limits, permit, confined=confined)
-
-    members = [
-        subagents.start(parent, task, access.program.name, access.program.name, worker(access))
-        for access, task in work
-    ]
+    members: list[SubagentState] = []
+    for access, task in work:
+        name, worker = access.program.name, Worker(access, limits, context.call, confined=confined)
+        members.append(subagents.start(parent, task, name, name, worker))
     subagents.wait(parent, members, context.cancel)
     parts = [subagents.read_report(parent, member) for member in members]
     if any(map(subagents.is_running, members)):

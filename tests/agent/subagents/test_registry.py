@@ -91,6 +91,51 @@ def test_a_report_is_not_lost_when_the_user_writes_before_it_is_delivered(team):
     assert "The user wrote to it: Thanks" in told
 
 
+def test_a_later_report_holds_only_what_is_news(make_team):
+    team = make_team(mode="edits")
+    team.script([spawn("look")], look=["Seen.", tool_call("write_file", path="f", content="x")])
+    team.turn()
+    for text in ("Write f", "Thanks"):
+        team.subagents.send(team.agent, team.member("a1"), text, by_user=True)
+        team.subagents.attend(team.agent, CancelToken())
+        team.turn()
+    _, second, third = team.reports()
+    assert "wrote to it: Write f" in second and "It changed f." in second
+    assert "wrote to it: Thanks" in third and "Write f" not in third and "changed" not in third
+
+
+def test_what_the_user_wrote_reaches_the_parent_after_a_restart(make_team, team):
+    team.script([spawn("look")])
+    team.turn()
+    team.subagents.send(team.agent, team.member("a1"), "Only the tests", by_user=True)
+    team.subagents.attend(team.agent, CancelToken())
+    log = team.state / "copy.jsonl"
+    log.write_bytes((team.state / "session.jsonl").read_bytes())
+
+    later = make_team(session=Session.open(log, team.project))
+    later.turn("And?")
+    assert "The user wrote to it: Only the tests" in later.reports()[-1]
+
+
+def test_a_message_that_was_never_read_is_given_back_to_the_user(team):
+    gate = Gate()
+    team.script([spawn("slow")], slow=[gate])
+    turn = team.begin()
+    gate.await_model()
+    team.subagents.send(team.agent, team.member("a1"), "Only the tests", by_user=True)
+    team.subagents.cancel("a1")
+    turn.result(PATIENCE)
+    [notice] = team.events(ev.NoticeRaised)
+    assert notice.text == "slow ended before it read your message: Only the tests"
+    assert "wrote to it" not in team.reports()[0]
+
+
+def test_a_label_that_is_cut_shows_it(team):
+    assert team.subagents.spawn(team.agent, "Look at the\nauthentication").label == (
+        "Look at the authenticat…"
+    )
+
+
 def test_an_interrupt_ends_children_grandchildren_and_their_processes(make_team, project):
     team = make_team(mode="auto")
     sleep = tool_call("exec", command="echo $$ > pid.new; mv pid.new pid; exec sleep 60")

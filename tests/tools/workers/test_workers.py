@@ -207,6 +207,15 @@ def test_a_message_is_its_next_task_and_a_models_asks_again(make, project, home,
     assert verbs == (["Start", "Keep"] if by_user else ["Start", "Go", "Keep"])
 
 
+def test_a_value_of_the_vault_in_the_users_words_does_not_reach_it(make, home):
+    team = make("copy")
+    team.session.mask.add({"TOKEN": "hunter2-hunter2"})
+    team.stand_in("codex", f"cat >> ~/given; {EDIT}")
+    team.answers = [APPROVE, Verdict("reject", "Use hunter2-hunter2.")]
+    work(team)
+    assert "Use [vault:TOKEN]." in (home / "given").read_text()
+
+
 def test_in_auto_mode_the_draft_waits_and_a_copy_still_warns(make, project):
     team = make("copy", mode="auto")
     team.stand_in("codex", f"echo real > {project}/g; {EDIT}")
