@@ -1,5 +1,6 @@
 """The pane that lists sub-agents under their parents, each with what it is doing and has spent."""
 
+import re
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -22,6 +23,8 @@ from .text.lines import Block, LineView, Place, Row
 
 _MARKS = {"finished": "✓", "failed": "✗", "limit": "!", "interrupted": "–"}
 _OPEN = Style(bold=True, underline=True)
+_HEADING = re.compile(r"#+ .*|\*\*[\w ]+:?\*\*:?\s*|```.*")
+_MARKUP = re.compile(r"^\s*(#+|[-*>]) +|\*\*(?=\w|`)|(?<=[\w.:`])\*\*|`")
 
 
 class _AgentBlock(Block):
@@ -186,7 +189,7 @@ class AgentsPanel(LineView):
 
     def _show_work(self) -> None:
         """Those that ended long ago must not push the others out of sight."""
-        if self.has_focus:
+        if self.has_focus or self.opened != MAIN:
             self.reveal(self._index)
         elif self.size.height:
             first = next((n for n, m in enumerate(self.members) if not m.ended), len(self.members))
@@ -206,12 +209,19 @@ def _doing(member: SubagentState) -> str:
     if ended := member.ended:
         if ended.outcome == "interrupted" or member.finished_with_refusals:
             return ending(member).removeprefix("was ")
-        return ended.detail or member.said.lstrip("#* \n")[:200].partition("\n")[0]
+        return ended.detail or _gist(member.said)
     if member.request:
         return f"asks: {member.request}"
     if started := next(reversed(member.calls.values()), None):
         return f"{started.name} {ShownCall(started.name, started.arguments, started.time).subject}"
     return member.doing
+
+
+def _gist(report: str) -> str:
+    """Its first line that is no heading, if there is one, without Markdown's marks."""
+    lines = [line for line in report[:1000].splitlines() if re.search(r"\w", line)]
+    first = min(lines, key=lambda line: bool(_HEADING.fullmatch(line)), default="")
+    return _MARKUP.sub("", first)
 
 
 def _figures(member: SubagentState) -> str:

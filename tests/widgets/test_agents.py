@@ -71,3 +71,36 @@ async def test_those_at_work_are_in_sight_however_many_have_ended(app, pilot):
     await take(pilot, *started("new", "newest"))
     await pilot.pause()
     assert "● newest" in app.shown()
+
+
+@on_screen((160, 30))
+async def test_the_gist_of_a_report_is_neither_its_heading_nor_its_marks(app, pilot):
+    reports = {
+        "**Found** 2 in `a.py`.": "Found 2 in a.py.",
+        "## Summary\n\n- 3 tests fail": "3 tests fail",
+        "**Report:**\n\nSee **/*.py": "See **/*.py",
+        "# Nothing found": "Nothing found",
+    }
+    for n, (report, gist) in enumerate(reports.items()):
+        ended = ev.TurnEnded("finished", agent=f"a{n}", time=1)
+        await take(pilot, *started(f"a{n}", f"n{n}"), replied(f"a{n}", report, 0, 0), ended)
+        assert f"n{n} {gist} " in app.shown()
+
+
+@on_screen((120, 30))
+async def test_the_time_while_sayso_was_stopped_does_not_count_as_work(app, pilot):
+    closing = ev.TurnEnded("interrupted", "sayso was stopped.", agent="a1", time=86_400)
+    await take(pilot, *started("a1", "slow"), ev.ReplyRequested("m", agent="a1", time=7), closing)
+    assert " 7s" in app.shown()
+
+
+@on_screen()
+async def test_the_agent_that_is_open_stays_in_sight(app, pilot):
+    for n in range(12):
+        await take(pilot, *started(f"a{n}", f"number {n}"))
+    app.panes.agents.focus()
+    await pilot.press("end", "enter")
+    app.panes.conversation.focus()
+    await pilot.pause()
+    await pilot.pause()
+    assert "● number 11" in app.shown()

@@ -44,7 +44,7 @@ class Agents(Presenter):
             status = replace(status, activity="working", hints=(view.interrupt_hint(),))
         if view.requests.tucked:
             return status
-        if panes.agents.has_focus:
+        if view.screen.focused is panes.agents:  # Its own has_focus lags behind.
             return replace(status, hints=("enter open  x cancel  m main", *status.hints))
         if panes.agent != MAIN:
             return replace(status, hints=(view.interrupt_hint(), hint("agents", "agents")))

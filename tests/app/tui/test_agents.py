@@ -224,3 +224,35 @@ def test_an_agent_whose_command_was_refused_does_not_simply_read_finished(projec
         await tui.until(lambda: "finished, with 1 call refused" in str(server.requests[-1]))
 
     play(project, server, story)
+
+
+def test_the_panels_keys_are_named_only_while_it_has_the_keyboard(project, server):
+    server.scripts = {"go": spawning("one")}
+
+    async def story(tui):
+        await tui.sees("✓ one")
+        await tui.idle()
+        await tui.press("ctrl+t")
+        await tui.sees("x cancel")
+        await tui.press("down", "enter")
+        await tui.sees("Write to one")
+        await tui.until(lambda: "x cancel" not in tui.text)
+
+    play(project, server, story)
+
+
+def test_an_agents_model_is_found_in_any_case_and_a_small_one_gets_less(project, server, home):
+    folder = home / "sayso/agents"
+    folder.mkdir(parents=True)
+    for name, model in {"tiny": "Fast", "long": "big[1m]"}.items():
+        (folder / f"{name}.md").write_text(f"---\ndescription: x\nmodel: {model}\n---\nBe quick.")
+    (home / "sayso/config.toml").write_text(
+        '[subagents.models]\nFast = "openai/tiny"\n[models."openai/tiny"]\nsmall = true'
+    )
+    server.scripts = {"go": [reply(*(call("spawn", task=n, agent=n) for n in ("tiny", "long")))]}
+    run_sayso(project, "run", *server.flags("chat"), "go")
+    sent = {body["model"]: body for body in server.requests}
+    assert sent.keys() == {"test-model", "tiny", "big"}
+    assert len(sent["tiny"]["tools"]) == 4 < len(sent["big"]["tools"])
+    system = sent["tiny"]["messages"][0]["content"]
+    assert system.startswith("You are a coding assistant.") and system.endswith("Be quick.")
