@@ -14,8 +14,10 @@ Api = Literal["responses", "chat"]
 
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
-KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
-"""Each provider, with the environment variable that holds its key."""
+NO_KEY = Secret("none")
+"""For a server that has none, so that it is not sent the key in the provider's variable."""
+
+OWN_URLS = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
 
 SERVERS = {
     "openrouter": "https://openrouter.ai/api/v1",
@@ -40,6 +42,8 @@ class Access:
     query: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     key_command: KeyCommand | None = None
     cloud: str | None = None
+    to_set_key: str = ""
+    """Advice for when the key is refused, if it does not come from the provider's variable."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,9 +61,8 @@ class ModelChoice:
     third_party: bool = False
     """The server only speaks the provider's protocol, so the provider's variables are not its."""
     access: Access = Access()
-
-
-_OWN_URLS = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
+    shown_name: str = ""
+    """The user's name for it, which may start with a service's name in place of the provider's."""
 
 
 def host_of(url: str) -> str:
@@ -88,11 +91,11 @@ class Endpoint:
             return "Check what api_key_command prints."
         if self.access.cloud and not self.key:
             return CLOUDS[self.access.cloud].to_sign_in
-        return f"Set {KEY_VARIABLES[self.provider]} to a valid one."
+        return self.access.to_set_key or f"Set {key_variable(self.provider)} to a valid one."
 
     @property
     def is_official(self) -> bool:
-        return self.url.rstrip("/") == _OWN_URLS[self.provider]
+        return self.url.rstrip("/") == OWN_URLS[self.provider]
 
     @property
     def is_local(self) -> bool:
@@ -121,12 +124,12 @@ def key_variable(provider: str) -> str:
 
 def endpoint_of(choice: ModelChoice) -> Endpoint:
     provider, _, model = choice.name.partition("/")
-    if provider not in KEY_VARIABLES:
+    if provider not in OWN_URLS:
         raise SaysoError(
             f"{choice.name!r} names no provider. Write anthropic/NAME or openai/NAME; for a "
             "compatible server, write openai/NAME and give --base-url."
         )
-    url = choice.base_url or os.environ.get(f"{provider.upper()}_BASE_URL") or _OWN_URLS[provider]
+    url = choice.base_url or os.environ.get(f"{provider.upper()}_BASE_URL") or OWN_URLS[provider]
     url = url.strip()
     if not _is_web_address(url):
         raise SaysoError("The base URL must look like http://localhost:8080/v1 or https://HOST/v1.")

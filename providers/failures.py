@@ -11,7 +11,7 @@ from typing import Any, cast
 
 from ..agent.provider import BadCall, KeyRefused, ModelError, NotServed
 from .adapter import as_object, mend
-from .choice import Endpoint
+from .choice import NO_KEY, Endpoint
 from .quirks import Quirk
 
 _WAIT = re.compile(
@@ -70,7 +70,8 @@ class Refusal(Exception):
         access = endpoint.access
         if status == 401 or (status in (400, 403) and Quirk.BAD_KEY.fits(self.message)):
             # The service's own words are left out, as they tend to quote part of the key.
-            fault = "rejected the key" if endpoint.key or access.key_command else "needs a key"
+            has_key = endpoint.key not in (None, NO_KEY) or access.key_command
+            fault = "rejected the key" if has_key else "needs a key"
             fault = "rejected the sign-in" if access.cloud else fault
             return KeyRefused(f"{host} {fault}. {endpoint.to_sign_in}")
         if Quirk.BAD_CALL.fits(self.complaint):

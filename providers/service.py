@@ -172,8 +172,7 @@ class HttpProvider:
     def __init__(
         self, choice: ModelChoice, endpoint: Endpoint, adapter_for: Callable[[Quirks], Adapter]
     ) -> None:
-        self.name = choice.name
-        self._stall_timeout = choice.stall_timeout
+        self.name, self._choice = choice.shown_name or choice.name, choice
         self.endpoint = endpoint
         self._adapter_for = cache(adapter_for)
         self._quirks = known_quirks(f"{choice.access.cloud}/{choice.name}")
@@ -184,7 +183,7 @@ class HttpProvider:
     def complete(self, request: ModelRequest, on_delta: OnDelta, cancel: CancelToken) -> Reply:
         with self._lock:
             encoder = self._encoders.pop(request.cache_key, None)
-        encoder, quirks = encoder or HistoryEncoder(self.name), self._quirks
+        encoder, quirks = encoder or HistoryEncoder(self._choice.name), self._quirks
 
         renewable = self.endpoint.access.key_command
 
@@ -239,7 +238,7 @@ class HttpProvider:
             client = self._idle.pop() if self._idle else ModelClient(self.endpoint)
         exchange = Exchange(client, adapter, on_delta, self.endpoint.host)
         try:
-            return exchange.run(body, self._stall_timeout, cancel)
+            return exchange.run(body, self._choice.stall_timeout, cancel)
         finally:
             if exchange.client_is_free:
                 with self._lock:

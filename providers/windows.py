@@ -86,13 +86,13 @@ _SERVERS = (
 )
 
 
-def _ask(endpoint: Endpoint, model: str) -> tuple[_Server, int] | None:
+def _ask(endpoint: Endpoint) -> tuple[_Server, int] | None:
     root = endpoint.url.rstrip("/").removesuffix("/v1")
     with closing(ModelClient(endpoint)) as client:
         for server in _SERVERS:
             try:
                 said = as_object(client.get(root + server.path, _ASK_SECONDS).json())
-                if window := max(server.windows(said, model), default=0):
+                if window := max(server.windows(said, endpoint.model), default=0):
                     return server, window
             except (Refusal, ValueError, LookupError, TypeError):
                 continue  # It is another kind of server.
@@ -116,6 +116,7 @@ class WatchedProvider:
 
     def __init__(self, inner: HttpProvider) -> None:
         self.name, self.close, self._inner = inner.name, inner.close, inner
+        self._endpoint = inner.endpoint
         self.window: int | None = None
         self.to_raise = "give the model a longer context on its server"
         self.cuts = self._has_asked = False
@@ -153,8 +154,8 @@ class WatchedProvider:
     def _learn(self, request: ModelRequest, cancel: CancelToken) -> None:
         if self._has_asked:
             return
-        model = self.name.partition("/")[2]
-        found = wait_for(in_background(lambda: _ask(self._inner.endpoint, model), "window"), cancel)
+        model = self._endpoint.model
+        found = wait_for(in_background(lambda: _ask(self._endpoint), "window"), cancel)
         self._has_asked = True
         if found:
             server, self.window = found
@@ -172,8 +173,11 @@ class WatchedProvider:
 
     def _has_stopped_growing(self, base: _Count, now: _Count) -> bool:
         # A gateway's counts may leave out what it has cached, so only a likely server is judged.
-        is_plain = self._inner.endpoint.url.startswith("http:")
-        may_cut = is_plain and not self.window and Quirk.NEVER_CUT not in known_quirks(self.name)
+        is_plain, quirks = (
+            self._endpoint.url.startswith("http:"),
+            known_quirks(self._endpoint.model),
+        )
+        may_cut = is_plain and not self.window and Quirk.NEVER_CUT not in quirks
         if not (self.cuts or may_cut):
             return False
         added = now.estimated - base.estimated

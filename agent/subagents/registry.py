@@ -3,10 +3,10 @@
 None outlives its parent's turn: the turn waits for them, or cancels them if it ends early.
 """
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-import itertools
 
 from ...workspace.cancel import CancelToken
 from ...workspace.errors import SaysoError

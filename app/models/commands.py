@@ -33,7 +33,7 @@ def _model(invocation: Invocation) -> None:
     if name == runtime.model.provider.name:
         return invocation.say(f"Still using {name}.")
     with _dialog(invocation) as dialog, suppress(Back):
-        setup = Setup(dialog, runtime.settings)
+        setup = Setup(dialog, runtime.settings, runtime.project)
         if name is None:
             model = setup.run()
         elif provider_of(name) == "local":
@@ -59,7 +59,8 @@ def _pick_model(invocation: Invocation) -> str | None:
     listed: dict[str, str] = {}
     for service, answer in asked:
         try:
-            listed |= {m.name: describe(m) for m in wait_for(answer, invocation.cancel)}
+            for model in wait_for(answer, invocation.cancel):
+                listed[model.name] = describe(model, service, runtime.settings)
         except SaysoError as error:
             invocation.say(f"No models from {service.title}: {error}", "warning")
     listed |= downloaded_models()

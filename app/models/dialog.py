@@ -40,7 +40,8 @@ class PickDialog:
         return self.search(page.title, page.choices)
 
     def ask(self, page: Page) -> str:
-        self._frontend.show(f"{page.title}: that needs the full screen, or the config.", "warning")
+        instead = "the key's variable" if page.entry == "secret" else "the config"
+        self._frontend.show(f"{page.title}: that needs the full screen, or {instead}.", "warning")
         raise Back
 
     def search(self, title: str, choices: Sequence[tuple[str, str]]) -> int:

@@ -10,7 +10,6 @@ from ...providers.local.preparing import prepare
 from ...providers.local.progress import Progress, size_text
 from ...session.options import UsageError, as_usage_error
 from ...workspace.cancel import CancelToken
-from ...workspace.errors import SaysoError
 from ...workspace.folders import state_folder
 from .services import with_variables
 
@@ -35,11 +34,8 @@ def amount_text(progress: Progress) -> str:
 
 def fetch_plainly(wanted: Plan, tell: Callable[[str], None]) -> Plan:
     """A line for each step, and for each tenth of a long one."""
-    if wanted.obstacles:
-        raise SaysoError(" ".join(wanted.obstacles))
-    if wanted.ready:
-        return wanted
-    tell(f"{wanted.title} is not set up yet. {'. '.join(wanted.steps)}.")
+    if not (wanted.ready or wanted.obstacles):
+        tell(f"{wanted.title} is not set up yet. {'. '.join(wanted.steps)}.")
     told: set[tuple[str, int]] = set()
 
     def report(progress: Progress) -> None:

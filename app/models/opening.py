@@ -15,7 +15,6 @@ from ...providers.catalog import LIST_SECONDS, ModelInfo, list_models
 from ...providers.choice import ModelChoice, endpoint_of
 from ...providers.connect import connect
 from ...providers.failures import Refusal
-from ...providers.sign_in import CLOUDS
 from ...session.options import Options, UsageError, provider_of
 from ...session.runtime import Model
 from ...session.secrets import secret_names
@@ -49,13 +48,17 @@ def models_of(service: ServiceConfig) -> list[ModelInfo]:
     return sorted(named, key=lambda m: m.name != f"{service.name}/{service.default_model}")
 
 
-def describe(model: ModelInfo) -> str:
+def describe(model: ModelInfo, service: ServiceConfig, settings: Settings) -> str:
+    """The config comes before the service and the catalog, as it does in a session."""
     parts: list[str] = []
-    if window := model.context_window:
+    facts = _facts(model.name, settings, {})
+    if window := facts.context_window or model.context_window:
         size = f"{round(window / 1e6, 1):g}M" if window >= 10**6 else f"{window // 1000}k"
         parts.append(f"{size} context")
-    if model.input_price is not None and model.output_price is not None:
-        parts.append(f"${model.input_price:.4g} in, ${model.output_price:.4g} out")
+    for known in (facts,) if service.is_free else (facts, model):
+        if known.input_price is not None and known.output_price is not None:
+            parts.append(f"${known.input_price:.4g} in, ${known.output_price:.4g} out")
+            break
     return " · ".join(parts)
 
 
@@ -117,24 +120,6 @@ class ConfiguredModel:
         return f"{self.served.family}/{name.partition('/')[2]}", self.served.url
 
 
-class _Named:
-    """One of the two families' providers, under the name of the service that it talks to."""
-
-    def __init__(self, name: str, service: ServiceConfig, inner: Provider) -> None:
-        self.name, self._service, self._inner = name, service, inner
-
-    def complete(self, request: ModelRequest, on_delta: OnDelta, cancel: CancelToken) -> Reply:
-        try:
-            return self._inner.complete(request, on_delta, cancel)
-        except ModelError as error:
-            error.args = (self._service.reworded(str(error)),)
-            raise
-
-    def close(self) -> None:
-        if close := getattr(self._inner, "close", None):
-            close()
-
-
 def _on_stderr(text: str) -> None:
     print(f"sayso: {one_line(text)}", file=sys.stderr, flush=True)
 
@@ -180,9 +165,7 @@ def open_served(name: str, service: ServiceConfig, settings: Settings) -> Config
     first = _open_one(name, service, settings)
     if (other := settings.fallback_model) in (None, name):
         return first
-    return replace(
-        first, provider=_Fallback(first.provider, other, opener(other, service, settings))
-    )
+    return replace(first, provider=_Fallback(first, other, opener(other, service, settings)))
 
 
 def opener(name: str, beside: ServiceConfig, settings: Settings) -> Callable[[], ConfiguredModel]:
@@ -205,6 +188,7 @@ def _open_one(name: str, service: ServiceConfig, settings: Settings) -> Configur
         inner = connect(
             replace(
                 served.choice(model),
+                shown_name=name,
                 effort=settings.effort,
                 max_output_tokens=settings.max_output_tokens,
                 stall_timeout=settings.stall_timeout,
@@ -213,11 +197,10 @@ def _open_one(name: str, service: ServiceConfig, settings: Settings) -> Configur
     except UsageError:
         raise
     except SaysoError as error:
-        raise UsageError(service.reworded(str(error))) from None
-    is_users_own = service.name in PRESETS and not (service.key_page or service.name in CLOUDS)
-    facts = _facts(name, settings, _FREE if is_users_own else {})
+        raise UsageError(str(error)) from None
+    facts = _facts(name, settings, _FREE if service.is_free else {})
     watch = WatchedProvider(inner) if service.is_own_server else None
-    return ConfiguredModel(_Named(name, served, watch or inner), facts, service, served, watch)
+    return ConfiguredModel(watch or inner, facts, service, served, watch)
 
 
 def open_local(name: str, ready: "Plan", settings: Settings) -> ConfiguredModel:
@@ -238,20 +221,21 @@ class _Fallback:
     It only turns to the other model. The attempt that asks it is the loop's next retry.
     """
 
-    def __init__(self, first: Provider, other: str, open_other: Callable[[], Model]) -> None:
-        self.name, self.other = first.name, other
+    def __init__(self, first: Model, other: str, open_other: Callable[[], Model]) -> None:
+        self.name, self.other = first.provider.name, other
         self._first, self._open_other = first, cache(open_other)
         self._failures = 0
         self._until = 0.0
+        self._told: set[tuple[str, str]] = set()
 
     def complete(self, request: ModelRequest, on_delta: OnDelta, cancel: CancelToken) -> Reply:
         if time.monotonic() < self._until:
             return self._ask_other(request, on_delta, cancel)
         if self._until:
-            self._until = 0
+            self._until, self._told = 0, set()
             request.tell(f"Trying {self.name} again.")
         try:
-            reply = self._first.complete(request, on_delta, cancel)
+            reply = self._first.provider.complete(request, on_delta, cancel)
         except ModelError as error:
             if error.retryable and not isinstance(error, BadCall):
                 self._failures += 1
@@ -265,14 +249,23 @@ class _Fallback:
         try:
             self._open_other()
         except SaysoError as failure:
-            request.tell(f"The fallback model {self.other} cannot be used. {failure}")
+            self._tell(request, f"The fallback model {self.other} cannot be used. {failure}")
             return
-        request.tell(
-            f"{self.name} is not answering. Using {self.other} for {FALLBACK_MINUTES} minutes."
-        )
+        self._announce(request)
         self._until, error.retry_after = time.monotonic() + FALLBACK_MINUTES * 60, 0
 
+    def _announce(self, request: ModelRequest) -> None:
+        text = f"{self.name} is not answering. Using {self.other} for {FALLBACK_MINUTES} minutes."
+        self._tell(request, text)
+
+    def _tell(self, request: ModelRequest, text: str) -> None:
+        """Once in each conversation: it may be a sub-agent's that has met the failure."""
+        if (request.cache_key, text) not in self._told:
+            self._told.add((request.cache_key, text))
+            request.tell(text)
+
     def _ask_other(self, request: ModelRequest, on_delta: OnDelta, cancel: CancelToken) -> Reply:
+        self._announce(request)
         try:
             reply = self._open_other().provider.complete(request, on_delta, cancel)
         except ModelError as error:
@@ -286,7 +279,6 @@ class _Fallback:
         return self._open_other().price(self.other, usage)
 
     def close(self) -> None:
-        if close := getattr(self._first, "close", None):
-            close()
+        self._first.close()
         if self._open_other.cache_info().currsize:
             self._open_other().close()

@@ -5,7 +5,15 @@ import re
 from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
-from ...providers.choice import SERVERS, Access, ModelChoice, host_of, key_variable
+from ...providers.choice import (
+    NO_KEY,
+    OWN_URLS,
+    SERVERS,
+    Access,
+    ModelChoice,
+    host_of,
+    key_variable,
+)
 from ...providers.quirks import reasons
 from ...providers.sign_in import CLOUDS, KeyCommand, cloud_url
 from ...session.options import Options, UsageError, provider_of
@@ -61,6 +69,11 @@ class ServiceConfig:
         return not self.cloud and not (self.key_page and self.is_preset)
 
     @property
+    def is_free(self) -> bool:
+        """Whether it is of a kind that users run themselves, such as Ollama."""
+        return self.name in PRESETS and not (self.key_page or self.name in CLOUDS)
+
+    @property
     def has_key_command(self) -> bool:
         return bool(self.table and self.table.api_key_command)
 
@@ -94,24 +107,24 @@ class ServiceConfig:
             raise NoKey(str(error)) from None
         if key is None and self.key_page and self.is_preset and not self.has_key_command:
             raise NoKey(f"There is no key for {self.name}. Set {self.variable}.")
+        advice = f"Set {self.variable} to a valid one."
+        if key != self.key_in_environment():  # It was pasted.
+            advice = "To give another, use /model and “Set up another…”."
         has_own_variable = self.variable != f"{self.family.upper()}_API_KEY"
         if key is None and has_own_variable and not self.cloud:
-            key = Secret("none")  # Or the family's own key would be sent to this server.
+            key = NO_KEY
         api = None if self.protocol == "messages" else self.protocol
         other = self.name != self.family and has_own_variable
         table = self.table or ProviderSettings()
         command = KeyCommand(table.api_key_command) if table.api_key_command else None
-        access = Access(self._filled(table.headers), self._filled(table.query), command, self.cloud)
+        headers, query = self._filled(table.headers), self._filled(table.query)
+        access = Access(headers, query, command, self.cloud, advice)
         name = f"{self.family}/{model}"
         return ModelChoice(name, self.url, api, key, third_party=other, access=access)
 
     def _filled(self, table: dict[str, str]) -> tuple[tuple[str, str], ...]:
         where = f"[providers.{self.name}]"
         return tuple((name, with_variables(value, where).strip()) for name, value in table.items())
-
-    def reworded(self, message: str) -> str:
-        """The adapters know only their family's variable."""
-        return message.replace(f"Set {self.family.upper()}_API_KEY", f"Set {self.variable}")
 
 
 def with_variables(text: str, where: str) -> str:
@@ -130,7 +143,7 @@ PRESETS = {
         ServiceConfig(
             "anthropic",
             "Anthropic",
-            "https://api.anthropic.com",
+            OWN_URLS["anthropic"],
             "messages",
             key_page="platform.claude.com/settings/keys",
             default_model="claude-sonnet-5-5",
@@ -138,7 +151,7 @@ PRESETS = {
         ServiceConfig(
             "openai",
             "OpenAI",
-            "https://api.openai.com/v1",
+            OWN_URLS["openai"],
             "responses",
             key_page="platform.openai.com/api-keys",
             default_model="gpt-6.2-sol",
@@ -207,8 +220,19 @@ def service_for(name: str, settings: Settings, options: Options | None = None) -
     )
 
 
+def typed_url(address: str) -> str:
+    """A public name gets https, since a key may follow. A server of one's own seldom has it."""
+    if "://" not in address:
+        host = address.partition("/")[0].lower()
+        is_public = re.fullmatch(r".+\.(?!(local|localhost|lan|internal)$)[a-z]+(:443)?", host)
+        address = f"{'https' if is_public else 'http'}://{address}"
+    return address.rstrip("/")
+
+
 def name_for_server(url: str) -> str:
     """A provider's name for a server that has none, such as `localhost-8000`."""
     host = urlsplit(url).netloc.rpartition("@")[2].lower()
     name = "".join(c if c.isalnum() else "-" for c in host).strip("-")
+    if name[:1].isdigit():  # No shell could set its key's variable.
+        return f"server-{name}"
     return f"{name}-server" if name in (*PRESETS, "local") else name

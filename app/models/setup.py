@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from ...providers.catalog import ModelInfo
-from ...providers.choice import endpoint_of
+from ...providers.choice import NO_KEY, endpoint_of
 from ...providers.local.discovery import USUAL_PORTS, find_running_servers
 from ...providers.local.planning import Plan
 from ...providers.local.preparing import prepare
@@ -23,10 +23,11 @@ from ...workspace.folders import config_file
 from ...workspace.masking import Secret
 from ...workspace.wording import count
 from ..config.files import all_settings, change_config, read_config
+from ..config.load import load_config
 from .dialog import Back, Dialog
 from .local import local_folder, plan_for
 from .opening import ConfiguredModel, describe, models_of, open_local, open_served
-from .services import PRESETS, NoKey, ServiceConfig, name_for_server, service_for
+from .services import PRESETS, NoKey, ServiceConfig, name_for_server, service_for, typed_url
 
 
 def remember(name: str, service: ServiceConfig | None, *, is_new: bool) -> bool:
@@ -91,22 +92,23 @@ Step = tuple[str, str, Callable[[], T]]
 """A label, a detail, and where choosing it leads."""
 
 PRICES = "prices are for a million tokens"
+_WHY = "sayso needs a model to work with. You can change it later with /model."
 
 
 class Setup:
     """Leads the user through the set-up, on a thread."""
 
-    def __init__(self, dialog: Dialog, settings: Settings) -> None:
+    def __init__(self, dialog: Dialog, settings: Settings, project: Path | None = None) -> None:
         self.settings = settings
         """With any provider that the user has added."""
         self.notes: list[str] = []
         """For the user, afterwards."""
-        self._dialog = dialog
+        self._dialog, self._project = dialog, project
 
     def run(self, error: str = "", *, can_go_back: bool = True) -> ConfiguredModel:
         page = Page(
             "Choose a model",
-            ("sayso needs a model to work with. You can change it later with /model.",),
+            () if can_go_back else (_WHY,),
             error=error,
             can_go_back=can_go_back,
         )
@@ -140,8 +142,12 @@ class Setup:
     def keep(self, name: str, model: ConfiguredModel, *, is_new: bool = False) -> ConfiguredModel:
         """Remember the choice. It holds for this session even if that fails."""
         try:
-            saved = remember(name, model.service, is_new=is_new)
-            self.notes.append(f"Using {name} {'from now on' if saved else 'for this session'}.")
+            if not remember(name, model.service, is_new=is_new):
+                self.notes.append(f"Using {name} for this session.")
+            elif self._project and (own := load_config(self._project).settings.model) != name:
+                self.notes.append(f"Using {name}, but this project's config starts with {own}.")
+            else:
+                self.notes.append(f"Using {name} from now on.")
         except (SaysoError, OSError) as error:
             self.notes.append(f"Using {name}, but could not save that. {explain(error)}")
         return model
@@ -218,9 +224,9 @@ class Setup:
     ) -> ConfiguredModel:
         if not models:
             raise SaysoError(f"{service.title} lists no models. Load one there, and try again.")
-        priced = any(model.input_price for model in models)
+        priced = any(model.input_price for model in models) and not service.is_free
         title = f"Models of {service.title}" + (f" · {PRICES}" if priced else "")
-        choices = [(model.name.partition("/")[2], describe(model)) for model in models]
+        choices = [(m.name.partition("/")[2], describe(m, service, self.settings)) for m in models]
         name = models[self._dialog.search(title, choices)].name
         model = self._wait(f"Opening {name}", lambda: open_served(name, service, self.settings))
         if is_new:
@@ -234,6 +240,9 @@ class Setup:
             for server in found:
                 preset = next(p for p in PRESETS.values() if p.title == server.kind)
                 service = replace(preset, url=server.base_url)
+                own = self.settings.providers.get(preset.name, ProviderSettings())
+                if own.base_url and own.base_url.rstrip("/") != service.url:  # That one stays.
+                    service = replace(service, name=name_for_server(service.url))
                 detail = f"{service.host} · {count(len(server.models), 'model')}"
                 steps.append((server.kind, detail, partial(self._use_server, service)))
             ports = ", ".join(f"{kind} ({port})" for kind, port in USUAL_PORTS.items())
@@ -250,13 +259,11 @@ class Setup:
 
     def _address(self) -> ConfiguredModel:
         def use(address: str) -> ConfiguredModel:
-            url = (address if "://" in address else f"http://{address}").rstrip("/")
-            unnamed = ServiceConfig("server", "", url, key=Secret("none"))
+            url = typed_url(address)
+            unnamed = ServiceConfig("server", "", url, key=NO_KEY)
             endpoint_of(unnamed.choice())  # Checks the URL.
-            name = name_for_server(url)
-            return self._use_server(
-                ServiceConfig(name, name, url if urlsplit(url).path else f"{url}/v1")
-            )
+            url = url if urlsplit(url).path else f"{url}/v1"
+            return self._use_server(ServiceConfig(name_for_server(url), unnamed.host, url))
 
         text = ("Such as http://localhost:8000/v1",)
         return self._form(Page("The server's address", text, entry="text"), use)
@@ -299,9 +306,9 @@ def downloaded_models() -> list[tuple[str, str]]:
 
 def portable(name: str) -> str:
     """A local file's name in a form that means the same in any folder."""
-    path = name.removeprefix("local/")
+    path = name.removeprefix("local/").strip("'\"")  # A terminal quotes a file that is dropped.
     is_relative_file = path.lower().endswith(".gguf") and not path.startswith(("~", "$"))
-    return f"local/{Path(path).absolute()}" if is_relative_file else name
+    return f"local/{Path(path).absolute()}" if is_relative_file else f"local/{path}"
 
 
 def _consent(plan: Plan, error: str) -> Page:

@@ -13,7 +13,7 @@ import httpx2
 import psutil
 
 from ...agent.messages import Reply
-from ...agent.provider import DeltaKind, ModelError, ModelRequest, OnDelta, Provider
+from ...agent.provider import DeltaKind, ModelError, ModelRequest, OnDelta
 from ...workspace.cancel import CancelToken
 from ...workspace.errors import SaysoError
 from ...workspace.masking import Secret
@@ -21,6 +21,7 @@ from ...workspace.processes.environment import child_environment
 from ...workspace.processes.supervised import SupervisedProcess
 from ..choice import ModelChoice
 from ..connect import connect
+from ..service import HttpProvider
 from .planning import Plan
 
 PATIENCE = 7 * 24 * 3600
@@ -159,8 +160,7 @@ class LocalProvider:
             raise
         finally:
             stop_reading()
-            if close := getattr(client, "close", None):
-                close()
+            client.close()
 
     def close(self) -> None:
         with self._lock:
@@ -182,7 +182,7 @@ class LocalProvider:
                     raise ModelError(str(error)) from error
             return self._server
 
-    def _connect(self, server: LlamaServer, on_delta: OnDelta, cancel: CancelToken) -> Provider:
+    def _connect(self, server: LlamaServer, on_delta: OnDelta, cancel: CancelToken) -> HttpProvider:
         """Anew for each request: after a stream, llama-server may drop a kept-alive connection."""
         if server.url is None:
             on_delta("status", f"loading {self._plan.title}")

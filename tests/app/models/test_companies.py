@@ -309,6 +309,25 @@ def test_the_fallback_is_announced_and_billed_at_its_own_price(with_fallback, se
     assert done.err.count("work/big is not answering. Using work/spare") == 1
 
 
+def test_a_fallback_that_a_sub_agent_brought_on_is_told_to_its_parent(with_fallback, server):
+    waiting = call("use_tool", name="check_subagents", arguments={"action": "wait"})
+    server.script(reply(call("spawn", task="look"), waiting), *[failure(529, headers=AT_ONCE)] * 2)
+    server.respond = lambda _: "Done."
+
+    done, asked = with_fallback()
+
+    assert asked == ["big", "big", "big", "spare", "spare"]
+    told = [line for line in done.err.splitlines() if "Using work/spare" in line]
+    assert ["[look]" in line for line in told] == [True, False]
+
+
+def test_a_fallback_that_cannot_be_used_is_told_once(cli, server, configure):
+    configure('fallback_model = "groq/x"')
+    server.respond = lambda _: failure(529, headers=AT_ONCE)
+
+    assert cli("run", "go", *server.flags("chat")).err.count("groq/x cannot be used") == 1
+
+
 def test_the_first_model_is_tried_again_later(with_fallback, server, monkeypatch):
     monkeypatch.setattr(opening, "FALLBACK_MINUTES", 0)
     server.script(failure(429, headers={"Retry-After": 3600}), "Done.")

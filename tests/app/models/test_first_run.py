@@ -4,6 +4,7 @@ import tomllib
 import pytest
 from textual import events
 
+from sayso.app.models.services import typed_url
 from sayso.session.secrets import keys_file, secret_names
 from sayso.widgets.setup.screen import SetupScreen
 from sayso.workspace.folders import config_file
@@ -104,6 +105,62 @@ def test_a_typed_address_is_checked_and_may_need_a_key(project, server):
     play(project, story)
     assert secret_names() == [f"key for {server.url}/v1"]
     assert list(saved()["providers"].values()) == [{"base_url": f"{server.url}/v1"}]
+
+
+def test_a_server_at_a_number_is_called_by_it_and_has_a_variable_that_can_be_set(project, server):
+    host = server.url.removeprefix("http://")
+
+    async def story(tui):
+        await go(tui, "Choose a model", "2", "Type an address", "2")
+        await tui.sees("The server's address")
+        await paste(tui, host)
+        await tui.press("enter")
+        await go(tui, f"Models of {host}", "enter")
+        await tui.sees("Using server-")
+        assert tui.runtime.model.service.variable.isidentifier()
+
+    play(project, story)
+
+
+@pytest.mark.parametrize(
+    ("typed", "scheme"),
+    [
+        *((host, "https://") for host in ("llm.example.com", "Example.com:443/v1")),
+        *((host, "http://") for host in ("localhost", "box.local/v1", "10.0.0.5", "a.test:8000")),
+        ("http://llm.example.com", ""),
+    ],
+)
+def test_a_key_for_a_public_name_does_not_travel_in_the_clear(typed, scheme):
+    assert typed_url(typed) == scheme + typed
+
+
+def test_a_server_that_is_found_does_not_replace_one_in_the_config(
+    project, server, ports, configure
+):
+    own = {"base_url": "http://127.0.0.1:1/v1", "headers": {"X-Token": "private"}}
+    configure(f'[providers.ollama]\nbase_url = "{own["base_url"]}"\nheaders.X-Token = "private"\n')
+    ports["Ollama"] = int(server.url.rpartition(":")[2])
+
+    async def story(tui):
+        await go(tui, "Choose a model", "2", "1 model", "enter", "test-model", "enter")
+        await tui.sees("Using ")
+
+    play(project, story)
+    assert list(saved()["providers"].values()) == [own, {"base_url": f"{server.url}/v1"}]
+
+
+def test_a_model_file_may_come_in_the_quotes_of_a_drop(project, home, small_model, weights):
+    (file := home / "my model.gguf").write_bytes(weights())
+
+    async def story(tui):
+        await go(tui, "Choose a model", "3", "Another one", "3")
+        await tui.sees("Which model?")
+        await paste(tui, f"'{file}' ")
+        await tui.press("enter")
+        await tui.sees("Using")
+
+    play(project, story)
+    assert saved() == {"model": f"local/{file}"}
 
 
 def test_a_full_disk_and_a_broken_download_each_have_a_way_on(project, small_model, machine):

@@ -83,6 +83,16 @@ def test_headers_from_the_environment_go_only_to_their_own_provider(
     assert variable not in child_environment()
 
 
+def test_the_advice_on_a_refused_key_fits_where_the_key_came_from(project, server, configure):
+    configure(f'[providers.lab]\nbase_url = "{server.url}/v1"')
+    server.key = "another"
+    with pytest.raises(ModelError, match=r"needs a key\. Set LAB_API_KEY"):
+        key_sent(project, server, model="lab/x")
+    store_secret(f"key for {server.url}/v1", Secret("stored"))
+    with pytest.raises(ModelError, match=r"rejected the key\. To give another, use /model"):
+        key_sent(project, server, model="lab/x")
+
+
 def test_no_providers_key_reaches_a_command(project, configure, monkeypatch):
     variables = {service.variable for service in PRESETS.values()}
     for variable in variables:

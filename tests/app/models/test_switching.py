@@ -1,5 +1,6 @@
 import tomllib
 
+from sayso.app.config.load import load_config
 from sayso.workspace.folders import config_file
 from support.model_server import ModelServer
 from support.sayso import Tui
@@ -78,3 +79,33 @@ def test_the_old_server_is_set_aside_and_not_sent_the_new_providers_key(project,
     assert list(saved["providers"].values()) == [
         {"base_url": url, "protocol": "chat", "key_variable": "OPENAI_API_KEY"}
     ]
+
+
+def test_the_list_gives_the_prices_that_a_session_would_count(project, server, configure):
+    configure(
+        f'model = "lab/coder"\n[providers.lab]\nbase_url = "{server.url}/v1"\n'
+        f'[providers.ollama]\nbase_url = "{server.url}/v1"\n'
+        '[models."lab/coder"]\ncontext_window = 131072\ninput_price = 0.2\noutput_price = 0.8'
+    )
+    server.models = [{"id": "coder"}, {"id": "gpt-5.5"}]
+
+    async def story(tui):
+        await tui.submit("/model")
+        await tui.sees("ollama/gpt-5.5")
+        assert "131k context · $0.2 in, $0.8 out · in use" in tui.text
+        assert "$" not in next(line for line in tui.text.splitlines() if "ollama/gpt" in line)
+
+    Tui.play(project, [], story)
+
+
+def test_a_choice_that_the_project_overrules_is_not_called_lasting(project, server, configure):
+    configure(f'[providers.lab]\nbase_url = "{server.url}/v1"')
+    (project / ".sayso").mkdir()
+    (project / ".sayso/config.toml").write_text('model = "lab/theirs"')
+    load_config(project).untrusted[0].trust(project)
+
+    async def story(tui):
+        await tui.submit("/model lab/mine")
+        await tui.sees("Using lab/mine, but this project's config starts with lab/theirs.")
+
+    Tui.play(project, [], story)
