@@ -2,7 +2,6 @@
 
 import json
 import re
-from dataclasses import replace
 
 from ..agent.messages import Image, Json, Reasoning, Reply, Text, ToolCall, ToolResult, Usage
 from ..agent.provider import DeltaKind, ModelError, ModelRequest
@@ -220,10 +219,7 @@ class MessagesReader(Reader):
                 text = text or (json.dumps(block["input"]) if block.get("input") else "")
                 cut = stop in ("length", "refusal") and block is self._blocks[-1][0]
                 blocks.append(read_call(block.get("id"), block.get("name"), text, {}, cut=cut))
-        usage = Usage(
-            output=count(self._usage, "output_tokens"),
-            cache_read=count(self._usage, "cache_read_input_tokens"),
-            cache_write=count(self._usage, "cache_creation_input_tokens"),
-        )
-        total = count(self._usage, "input_tokens") + usage.cache_read + usage.cache_write
-        return Reply(tuple(blocks), usage=replace(usage, input=total), stop=stop)
+        names = "input", "output", "cache_read_input", "cache_creation_input"
+        fresh, output, read, cached = (count(self._usage, f"{name}_tokens") for name in names)
+        usage = Usage(fresh + read + cached, output, read, cached)
+        return Reply(tuple(blocks), usage=usage, stop=stop)

@@ -33,8 +33,8 @@ class ModelInfo:
     output_price: float | None = None
 
 
-def list_models(choice: ModelChoice) -> list[ModelInfo]:
-    """The chat models, newest first. Of the choice's name, only the provider is needed."""
+def list_models(choice: ModelChoice, key_path: str = "") -> list[ModelInfo]:
+    """The chat models, newest first. `key_path` checks the key where the list is open to all."""
     from .client import ModelClient
 
     if choice.access.cloud:
@@ -43,6 +43,12 @@ def list_models(choice: ModelChoice) -> list[ModelInfo]:
     path = "/v1/models?limit=1000" if endpoint.provider == "anthropic" else "/models"
     try:
         with closing(ModelClient(endpoint)) as client:
+            try:
+                if key_path:
+                    client.get(key_path, LIST_SECONDS)
+            except Refusal as refusal:
+                if refusal.status == 401:
+                    raise
             found: list[Any] = client.get(path, LIST_SECONDS).json()["data"] or []
         entries = [e for e in map(as_object, found) if isinstance(e.get("id"), str)]
     except Refusal as refusal:

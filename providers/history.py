@@ -55,9 +55,8 @@ class HistoryEncoder:
             message = messages[at]
             if isinstance(message, ToolResult):
                 sent_id = self._ids.get(message.call_id, message.call_id)
-                message = (
-                    message if sent_id == message.call_id else replace(message, call_id=sent_id)
-                )
+                if sent_id != message.call_id:
+                    message = replace(message, call_id=sent_id)
             if not isinstance(message, Reply):
                 inputs.append(_sendable(message, at >= self._no_images_before))
                 continue

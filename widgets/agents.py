@@ -21,7 +21,6 @@ from ..themes import Palette
 from .conversation.calls import ShownCall, clip
 from .text.lines import Block, LineView, Place, Row
 
-_MARKS = {"finished": "✓", "failed": "✗", "limit": "!", "interrupted": "–"}
 _OPEN = Style(bold=True, underline=True)
 _HEADING = re.compile(r"#+ .*|\*\*[\w ]+:?\*\*:?\s*|```.*")
 _MARKUP = re.compile(r"^\s*(#+|[-*>]) +|\*\*(?=\w|`)|(?<=[\w.:`])\*\*|`")
@@ -134,7 +133,7 @@ class AgentsPanel(LineView):
     def fit_in(self, most: int, *, wide: bool) -> int:
         """Make do with `most` rows, and return how many of them are needed."""
         least = 1 + len(self.members)
-        details = sum(not member.went_well for member in self.members)
+        details = sum(member.outcome != "finished" for member in self.members)
         if (crowded := wide or least + details > most) != self.crowded:
             self.crowded = crowded
             self.repaint()
@@ -197,19 +196,19 @@ class AgentsPanel(LineView):
 
 
 def _mark(member: SubagentState, palette: Palette) -> tuple[str, Style]:
-    if not member.ended:
+    if not (outcome := member.outcome):
         return ("?", palette.warning) if member.request else ("●", palette.accent)
-    if member.finished_with_refusals:
+    if outcome in ("limit", "refused"):
         return "!", palette.warning
-    colours = {"finished": palette.ok, "failed": palette.error, "limit": palette.warning}
-    return _MARKS[member.ended.outcome], colours.get(member.ended.outcome, palette.muted)
+    marks = {"finished": ("✓", palette.ok), "failed": ("✗", palette.error)}
+    return marks.get(outcome, ("–", palette.muted))
 
 
 def _doing(member: SubagentState) -> str:
-    if ended := member.ended:
-        if ended.outcome == "interrupted" or member.finished_with_refusals:
-            return ending(member).removeprefix("was ")
-        return ended.detail or _gist(member.said)
+    if member.outcome in ("interrupted", "cut off", "refused"):
+        return ending(member).removeprefix("was ")
+    if member.ended:
+        return member.ended.detail or _gist(member.said)
     if member.request:
         return f"asks: {member.request}"
     if started := next(reversed(member.calls.values()), None):

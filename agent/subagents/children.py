@@ -118,9 +118,9 @@ class SubagentThreads:
     def __contains__(self, agent: str) -> bool:
         return agent in self._runs
 
-    def working(self) -> list[str]:
-        """Those that have not been told to stop. It never waits."""
-        return [agent for agent, run in self._runs.copy().items() if not run.cancel.cancelled]
+    def any_working(self) -> bool:
+        """Whether any has not been told to stop. It never waits."""
+        return any(not run.cancel.cancelled for run in self._runs.copy().values())
 
     def check_room(self, many: int = 1) -> None:
         if self._closed:

@@ -76,7 +76,8 @@ def read_catalog(user_folder: Path, guard: PathGuard) -> AgentCatalog:
     own = claude_folder().resolve() / "agents", user_folder
     for folder in dict.fromkeys((*own, *projects)):
         from_project = folder not in own
-        for path in _files_in(folder, catalog.problems):
+        files = frontmatter.markdown_files(folder)
+        for path in islice(files, MAX_FILES):
             try:
                 if from_project:  # It may be a link to something that the model must not read.
                     guard.check_instructions(path, path.resolve())
@@ -86,6 +87,8 @@ def read_catalog(user_folder: Path, guard: PathGuard) -> AgentCatalog:
                 catalog.agents[agent.name] = agent
             except (SaysoError, OSError) as error:
                 catalog.problems.append(f"Skipped the agent in {path}: {explain(error)}")
+        if next(files, None):
+            catalog.problems.append(f"Only the first {MAX_FILES} agents in {folder} were read.")
     return catalog
 
 
@@ -116,13 +119,6 @@ def read_agent(path: Path, *, from_project: bool) -> NamedAgent:
         from_project,
         tuple(ignored),
     )
-
-
-def _files_in(folder: Path, problems: list[str]) -> Iterator[Path]:
-    files = frontmatter.markdown_files(folder)
-    yield from islice(files, MAX_FILES)
-    if next(files, None):
-        problems.append(f"Only the first {MAX_FILES} agents in {folder} were read.")
 
 
 def _text(fields: Mapping[str, object], key: str) -> str:

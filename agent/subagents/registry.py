@@ -74,10 +74,10 @@ class Subagents(Hook):
             drafts_of(parent.approvals)
         named = self._named_agent(kind)
         self.choose_model(parent, named)  # It may be slow or fail: better now than in the lock.
-        prompt = ev.PromptSubmitted(task)
         with self._threads.lock:
             member = self._add(parent, task, label, named.name, resumable=True)
-            self._run(self._build(member, parent, named, task if draft else ""), prompt)
+            child = self._build(member, parent, named, task if draft else "")
+            self._run(child, ev.PromptSubmitted(task))
         return member
 
     def start(self, parent: Agent, task: str, label: str, kind: str, work: Work) -> SubagentState:
@@ -123,7 +123,7 @@ class Subagents(Hook):
         return member.id in self._threads
 
     def any_working(self) -> bool:
-        return bool(self._threads.working())
+        return self._threads.any_working()
 
     def wait(self, caller: Agent, members: list[SubagentState], cancel: CancelToken) -> None:
         """Until all of them have ended, or somebody writes to the caller."""

@@ -26,7 +26,7 @@ _SET_UP = "Set up another…", "a key, a server, a local model"
 
 def _model(invocation: Invocation) -> None:
     from .dialog import Back
-    from .setup import Setup, portable
+    from .setup import Setup
 
     runtime = invocation.runtime
     name = invocation.argument.strip() or _pick_model(invocation)
@@ -37,7 +37,7 @@ def _model(invocation: Invocation) -> None:
         if name is None:
             model = setup.run()
         elif provider_of(name) == "local":
-            model = setup.keep(portable(name), setup.fetch(portable(name)))
+            model = setup.run_here(name)
         else:
             service = _service(runtime, provider_of(name))
             model = setup.keep(name, open_served(name, service, runtime.settings))

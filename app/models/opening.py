@@ -3,7 +3,6 @@
 import sys
 import time
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import TYPE_CHECKING
@@ -11,10 +10,8 @@ from typing import TYPE_CHECKING
 from ...agent.messages import Reply, Usage
 from ...agent.provider import BadCall, KeyRefused, ModelError, ModelRequest, OnDelta, Provider
 from ...providers import catalog
-from ...providers.catalog import LIST_SECONDS, ModelInfo, list_models
-from ...providers.choice import ModelChoice, endpoint_of
+from ...providers.catalog import ModelInfo, list_models
 from ...providers.connect import connect
-from ...providers.failures import Refusal
 from ...session.options import Options, UsageError, provider_of
 from ...session.runtime import Model
 from ...session.secrets import secret_names
@@ -34,11 +31,8 @@ _MAX_WAIT_FOR_THE_FIRST = 10
 
 def models_of(service: ServiceConfig) -> list[ModelInfo]:
     """Its usual model first, then the newest. Raises NoKey if the key is missing or refused."""
-    choice = service.choice()
     try:
-        if service.name == "openrouter":  # Its list is open to anybody.
-            _ask_about_key(choice)
-        found = list_models(choice)
+        found = list_models(service.choice(), "/key" if service.name == "openrouter" else "")
     except KeyRefused as error:
         said = str(error) if service.has_key_command else f"{service.host} wants a valid key."
         raise NoKey(said) from None
@@ -60,18 +54,6 @@ def describe(model: ModelInfo, service: ServiceConfig, settings: Settings) -> st
             parts.append(f"${known.input_price:.4g} in, ${known.output_price:.4g} out")
             break
     return " · ".join(parts)
-
-
-def _ask_about_key(choice: ModelChoice) -> None:
-    from ...providers.client import ModelClient
-
-    endpoint = endpoint_of(choice)
-    try:
-        with closing(ModelClient(endpoint)) as line:
-            line.get("/key", LIST_SECONDS)
-    except Refusal as refusal:
-        if refusal.status == 401:
-            raise refusal.explain(endpoint) from None
 
 
 _FREE = {"input_price": 0.0, "output_price": 0.0}

@@ -52,12 +52,6 @@ def remember(name: str, service: ServiceConfig | None, *, is_new: bool) -> bool:
     return True
 
 
-def with_provider(settings: Settings, service: ServiceConfig) -> Settings:
-    own = settings.providers.get(service.name, ProviderSettings())
-    added = {service.name: own.model_copy(update={"base_url": service.url})}
-    return settings.model_copy(update={"providers": settings.providers | added})
-
-
 def _leads_to(service: ServiceConfig, settings: Settings) -> bool:
     try:
         found = service_for(service.name, settings)
@@ -118,6 +112,13 @@ class Setup:
             ("Use a running server", "Ollama, llama.cpp, LM Studio, or any address", self._servers),
             ("Run a model here", "No key, no account. Downloads a few GB", self._this_machine),
         )
+
+    def run_here(self, typed: str) -> ConfiguredModel:
+        """Open a local model, and remember it by a name that means the same in any folder."""
+        model = typed.removeprefix("local/").strip("'\"")  # A terminal quotes a dropped file.
+        is_path = model.lower().endswith(".gguf") and not model.startswith(("~", "$"))
+        name = f"local/{Path(model).absolute() if is_path else model}"
+        return self.keep(name, self.fetch(name))
 
     def fetch(self, name: str) -> ConfiguredModel:
         """Open a local model. If anything must be downloaded, ask first."""
@@ -230,7 +231,10 @@ class Setup:
         name = models[self._dialog.search(title, choices)].name
         model = self._wait(f"Opening {name}", lambda: open_served(name, service, self.settings))
         if is_new:
-            self.settings = with_provider(self.settings, service)
+            known = self.settings.providers
+            own = known.get(service.name, ProviderSettings())
+            added = {service.name: own.model_copy(update={"base_url": service.url})}
+            self.settings = self.settings.model_copy(update={"providers": known | added})
         return self.keep(name, model, is_new=is_new)
 
     def _servers(self) -> ConfiguredModel:
@@ -284,31 +288,18 @@ class Setup:
         text = ("sayso runs it with llama.cpp, and asks before it downloads anything.",)
         return self._menu(
             Page("Run a model here", text),
-            *((name, about, partial(self._run_here, name)) for name, about in offers),
+            *((name, about, partial(self.run_here, name)) for name, about in offers),
             ("Another one", "A GGUF file, or a Hugging Face repository", self._named_local),
         )
 
     def _named_local(self) -> ConfiguredModel:
-        def use(typed: str) -> ConfiguredModel:
-            return self._run_here(portable(f"local/{typed.removeprefix('local/')}"))
-
         text = ("A file such as ~/models/coder.gguf, or OWNER/REPOSITORY[:QUANT]",)
-        return self._form(Page("Which model?", text, entry="text"), use)
-
-    def _run_here(self, name: str) -> ConfiguredModel:
-        return self.keep(name, self.fetch(name))
+        return self._form(Page("Which model?", text, entry="text"), self.run_here)
 
 
 def downloaded_models() -> list[tuple[str, str]]:
     models = inventory(local_folder()).models
     return [(model.name, f"downloaded · {size_text(model.size)}") for model in models]
-
-
-def portable(name: str) -> str:
-    """A local file's name in a form that means the same in any folder."""
-    path = name.removeprefix("local/").strip("'\"")  # A terminal quotes a file that is dropped.
-    is_relative_file = path.lower().endswith(".gguf") and not path.startswith(("~", "$"))
-    return f"local/{Path(path).absolute()}" if is_relative_file else f"local/{path}"
 
 
 def _consent(plan: Plan, error: str) -> Page:

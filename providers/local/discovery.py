@@ -17,9 +17,7 @@ class RunningServer:
     models: tuple[str, ...]
 
 
-def find_running_servers(
-    ports: Mapping[str, int] = USUAL_PORTS, timeout: float = 1
-) -> list[RunningServer]:
+def find_running_servers(ports: Mapping[str, int], timeout: float = 1) -> list[RunningServer]:
     with httpx2.Client(trust_env=False, timeout=timeout) as client, ThreadPoolExecutor() as pool:
         asked = [pool.submit(_ask, client, kind, port) for kind, port in ports.items()]
         return [server for answer in asked if (server := answer.result())]

@@ -5,7 +5,6 @@ import secrets
 import subprocess
 import threading
 from collections import deque
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,7 +12,7 @@ import httpx2
 import psutil
 
 from ...agent.messages import Reply
-from ...agent.provider import DeltaKind, ModelError, ModelRequest, OnDelta
+from ...agent.provider import ModelError, ModelRequest, OnDelta
 from ...workspace.cancel import CancelToken
 from ...workspace.errors import SaysoError
 from ...workspace.masking import Secret
@@ -29,7 +28,6 @@ PATIENCE = 7 * 24 * 3600
 
 # Threads that spin while they wait slow each other several times over once cores are shared.
 _NO_SPINNING = {"OMP_WAIT_POLICY": "passive", "KMP_BLOCKTIME": "0"}
-_READING = re.compile(r"prompt processing.*progress = ([01]\.\d+)")
 _COMPLAINT = re.compile(r"error|failed|couldn't|assert", re.IGNORECASE)
 
 
@@ -50,8 +48,7 @@ def command_line(plan: Plan) -> list[str]:
 class LlamaServer:
     """One llama-server process, on a loopback port that only its key opens."""
 
-    def __init__(self, plan: Plan, on_reading: Callable[[float], None]) -> None:
-        """`on_reading` gets the share of a prompt that has been read, from another thread."""
+    def __init__(self, plan: Plan) -> None:
         self.key = Secret(secrets.token_urlsafe(24))
         self.url: str | None = None
         """Known once the model has loaded."""
@@ -63,9 +60,7 @@ class LlamaServer:
             env={**_NO_SPINNING, **child_environment(), "LLAMA_API_KEY": self.key.reveal()},
             stdout=subprocess.PIPE,
         )
-        self._reader = threading.Thread(
-            target=self._read_log, args=(on_reading,), name="llama-server", daemon=True
-        )
+        self._reader = threading.Thread(target=self._read_log, name="llama-server", daemon=True)
         self._reader.start()
 
     def has_ended(self, within: float = 0) -> bool:
@@ -107,15 +102,12 @@ class LlamaServer:
             if connection.status == psutil.CONN_LISTEN and connection.laddr
         ]
 
-    def _read_log(self, on_reading: Callable[[float], None]) -> None:
+    def _read_log(self) -> None:
         assert self._process.stdout
         with self._process.stdout as log:
             for raw in log:
-                line = raw.decode(errors="replace").strip()[:300]
-                if line:
+                if line := raw.decode(errors="replace").strip()[:300]:
                     self._lines.append(line)
-                if (match := _READING.search(line)) and (share := float(match[1])):
-                    on_reading(share)
 
 
 class LocalProvider:
@@ -127,29 +119,14 @@ class LocalProvider:
         self._lock = threading.Lock()
         self._server: LlamaServer | None = None
         self._closed = False
-        self._reading: list[OnDelta] = []
-        """The requests that have had no answer yet."""
-        self._reading_lock = threading.Lock()
 
     def complete(self, request: ModelRequest, on_delta: OnDelta, cancel: CancelToken) -> Reply:
         cancel.check()
         server = self._living_server()
         client = self._connect(server, on_delta, cancel)
-
-        def relay(kind: DeltaKind, text: str) -> None:
-            stop_reading()
-            on_delta(kind, text)
-
-        def stop_reading() -> None:
-            with self._reading_lock:
-                if on_delta in self._reading:
-                    self._reading.remove(on_delta)
-
         on_delta("status", "reading the prompt")
-        with self._reading_lock:
-            self._reading.append(on_delta)
         try:
-            return client.complete(request, relay, cancel)
+            return client.complete(request, on_delta, cancel)
         except ModelError as error:
             # A broken connection is noticed a moment before the exit that broke it.
             if error.retryable and server.has_ended(within=1):
@@ -159,7 +136,6 @@ class LocalProvider:
                 ) from error
             raise
         finally:
-            stop_reading()
             client.close()
 
     def close(self) -> None:
@@ -177,7 +153,7 @@ class LocalProvider:
                 self._server = None
             if self._server is None:
                 try:
-                    self._server = LlamaServer(self._plan, self._report_reading)
+                    self._server = LlamaServer(self._plan)
                 except SaysoError as error:
                     raise ModelError(str(error)) from error
             return self._server
@@ -205,8 +181,3 @@ class LocalProvider:
                 third_party=True,
             )
         )
-
-    def _report_reading(self, share: float) -> None:
-        with self._reading_lock:
-            for on_delta in self._reading:
-                on_delta("status", f"reading the prompt, {share:.0%}")

@@ -268,7 +268,7 @@ def run_workers(
         parts.append("The wait ended early, because a message has come for you. Reports follow.")
     elif parent.workspace.is_draft:
         parts.append("Drafts do not nest, so any changes were made in yours. Read them there.")
-    failed = [bool(member.ended and member.ended.outcome == "failed") for member in members]
+    failed = [member.outcome == "failed" for member in members]
     if all(failed):
         raise SaysoError("\n\n".join(parts))
     summary = ", ".join(f"{member.label} {ending(member)}" for member in members)

@@ -7,8 +7,9 @@ import sys
 import threading
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
-from support.model_server import Handler, ModelServer, failure, stalled
+from support.model_server import Handler, ModelServer, chunk, failure, held, raw, stalled
 
 
 def health(handler):
@@ -35,10 +36,9 @@ def respond(body):
             threading.Thread(target=die_mid_reply).start()
             return stalled("Half a rep")
         case "read slowly":
-            print("slot: prompt processing, n_tokens = 512, progress = 0.25, t = 9 s", flush=True)
-            while not Path("go on").exists():
-                time.sleep(0.01)
-            return "Read."
+            progress = chunk() | {"prompt_progress": {"total": 2048, "processed": 512}}
+            go_on = SimpleNamespace(wait=lambda pause: time.sleep(pause) or Path("go on").exists())
+            return held(raw(progress, chunk("stop", content="Read.")), go_on, after=1)
         case "refuse":
             return failure(400, "the request is wrong")
         case _:
