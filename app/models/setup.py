@@ -303,15 +303,12 @@ def downloaded_models() -> list[tuple[str, str]]:
 
 
 def _consent(plan: Plan, error: str) -> Page:
-    size = size_text
+    disk, memory, size = map(size_text, (plan.disk, plan.memory, plan.download_size))
     text = (
         *filter(None, [plan.note]),
         *(f"• {step}" for step in plan.steps),
-        f"It takes {size(plan.disk)} of disk, and about {size(plan.memory)} of memory to run.",
+        f"It takes {disk} of disk, and about {memory} of memory to run.",
         *plan.warnings,
     )
-    if plan.obstacles:
-        choice = "Check again", ""
-    else:
-        choice = "Try again" if error else "Download", size(plan.download_size)
+    choice = ("Check again", "") if plan.obstacles else ("Try again" if error else "Download", size)
     return Page(f"Set up {plan.title}", text, (choice,), " ".join(plan.obstacles) or error)

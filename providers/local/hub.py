@@ -72,13 +72,13 @@ def open_client() -> httpx2.Client:
     )
 
 
-def check(response: httpx2.Response, what: str) -> None:
+def check(response: httpx2.Response, what: str) -> httpx2.Response:
     if response.status_code in (401, 403, 404):
         raise Unavailable(
             f"Hugging Face will not serve {what} ({response.status_code}). Check the name. "
             "A private or gated model needs HF_TOKEN."
         )
-    response.raise_for_status()
+    return response.raise_for_status()
 
 
 def find_model(source: Source) -> RemoteModel:
@@ -104,9 +104,7 @@ def _endpoint() -> str:
 
 
 def _get(client: httpx2.Client, url: str, source: Source) -> httpx2.Response:
-    response = client.get(url)
-    check(response, source.repository)
-    return response
+    return check(client.get(url), source.repository)
 
 
 def _find_model(client: httpx2.Client, source: Source) -> RemoteModel:

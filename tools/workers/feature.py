@@ -66,12 +66,11 @@ class WorkerTool(FunctionTool):
 
     def __init__(self, workers: Workers, name: str) -> None:
         super().__init__(getattr(workers, name), name, "other")
-        self._names = workers.names
+        self._names = f"agent is one of: {workers.names}."
 
     @property
     def spec(self) -> ToolSpec:
-        described = f"{super().spec.description} agent is one of: {self._names}."
-        return replace(super().spec, description=described)
+        return replace(super().spec, description=f"{super().spec.description} {self._names}")
 
 
 def register(registry: FeatureRegistry) -> None:
