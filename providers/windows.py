@@ -173,10 +173,8 @@ class WatchedProvider:
 
     def _has_stopped_growing(self, base: _Count, now: _Count) -> bool:
         # A gateway's counts may leave out what it has cached, so only a likely server is judged.
-        is_plain, quirks = (
-            self._endpoint.url.startswith("http:"),
-            known_quirks(self._endpoint.model),
-        )
+        is_plain = self._endpoint.url.startswith("http:")
+        quirks = known_quirks(self._endpoint.model)
         may_cut = is_plain and not self.window and Quirk.NEVER_CUT not in quirks
         if not (self.cuts or may_cut):
             return False

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, cast
 
 from ...workspace.cancel import Cancelled, CancelToken
 from ...workspace.changeset import Changeset
-from ...workspace.checkpoints import Targets, Watch
+from ...workspace.checkpoints import Targets, Watch, holds_home
 from ...workspace.checkpoints.watching import saving_outside
 from ...workspace.errors import Refused, SaysoError
 from ...workspace.processes.command import Command, CommandResult
@@ -120,6 +120,9 @@ class CallContext:
         is_beyond_draft = isinstance(action, ProgramCall) and self.agent.workspace.is_draft
         if is_beyond_draft:
             action = replace(action, warning=_BEYOND_DRAFT)
+        elif isinstance(action, ProgramCall) and holds_home(self.project):
+            uncovered = self.agent.workspace.checkpoints.preview(Targets(), self.cancel)
+            action = replace(action, warning=" ".join(uncovered))
         self._approve(action, self.judge(action))
         if is_beyond_draft:
             self.remarks.append(f"[{_BEYOND_DRAFT}]")

@@ -15,6 +15,11 @@ def from_outside(text: str, source: str = "the web") -> str:
     )
 
 
+def unframed(text: str) -> str:
+    """For people, to whom the frame says nothing."""
+    return re.sub(r'(?m)^<outside-data note="[^"\n]*">\n|\n</outside-data>$', "", text)
+
+
 def part_of(text: str, offset: int, size: int) -> tuple[str, str]:
     """Up to `size` characters from `offset`, and a line on how to read on if there are more."""
     end = offset + size

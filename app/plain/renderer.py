@@ -5,6 +5,7 @@ from itertools import islice
 from typing import assert_never
 
 from ...agent import events as e
+from ...agent.calls.untrusted_text import unframed
 from ...agent.conversation.history import message_of, without_rewound
 from ...agent.log.masked import masked_diff
 from ...agent.subagents.states import SubagentStates, ending
@@ -149,7 +150,7 @@ class EventRenderer:
             return
         if name == "exec" and not event.is_error and event.agent == e.MAIN:
             yield from _last_lines(event.text)
-        outcome = message_of(event) if event.is_error else event.summary
+        outcome = unframed(message_of(event)) if event.is_error else event.summary
         word = "Failed" if event.is_error or event.trouble else "Done"
         first, *rest = _short(outcome, 400).split("\n")
         yield one_line(f"{word}: {name}" + (f", {first}" if first else ""))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import assert_never
 
 from ...agent import events as ev
+from ...agent.calls.untrusted_text import unframed
 from ...agent.conversation.history import message_of
 from ...agent.events import MAIN, Event
 from ...agent.log.meter import spending_line
@@ -130,7 +131,7 @@ def call_line(started: ev.CallStarted, finished: ev.CallFinished) -> str:
     subject = next(
         (gist(value) for value in started.arguments.values() if isinstance(value, str)), ""
     )
-    outcome = message_of(finished) if finished.is_error else finished.summary
+    outcome = unframed(message_of(finished)) if finished.is_error else finished.summary
     mark = "✗" if finished.is_error or finished.trouble else "✓"
     line = f"{mark} {started.name} {subject[:120]}".rstrip()
     return one_line(f"{line}: {outcome[:400]}" if outcome else line)

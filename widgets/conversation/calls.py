@@ -11,6 +11,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
 from rich.style import Style
 
+from ...agent.calls.untrusted_text import unframed
 from ...agent.events import BY_DRAFT, BY_USER, BY_USER_IN_DRAFT, CallFinished
 from ...agent.messages import Json
 from ...agent.review.feedback import SAYS
@@ -157,7 +158,7 @@ class ShownCall:
             case "refused":
                 return f"refused: {self.decided_by}"
             case "failed":
-                error = self.result_text[:_MAX_CHARACTERS].strip().partition("\n")[0]
+                error = unframed(self.result_text[:_MAX_CHARACTERS]).strip().partition("\n")[0]
                 return error.removeprefix(f"{self.subject} ")
             case _:
                 return self.result.summary if self.result else ""

@@ -28,10 +28,8 @@ def main(parsed: argparse.Namespace) -> int:
     plan, width = make_plan(project), max(shutil.get_terminal_size().columns, 40)
     changes = {path: partial(add_to, additions=added) for path, added in plan.additions.items()}
     for path, change in changes.items():
-        name, (before, after) = (
-            short(path, project),
-            map(str.splitlines, changed_config(path, change)),
-        )
+        name = short(path, project)
+        before, after = map(str.splitlines, changed_config(path, change))
         for line in difflib.unified_diff(before, after, name, name, lineterm=""):
             print(one_line(plan.masked(line), strict=True))
         print()

@@ -9,6 +9,7 @@ from sayso.agent.review.undo import plan_undo
 from support.harness import APPROVE, REJECT
 from support.model_server import call
 from support.repositories import committed
+from support.sayso import Tui
 from support.servers.mcp_server import COMMAND
 from support.sessions.drafting import User
 
@@ -44,3 +45,31 @@ def test_undo_takes_back_what_it_wrote(project, server, mode, answers):
         plan = plan_undo(user.runtime.session.events, project, workspace.blobs)
         workspace.apply(plan.changeset)
     assert {path.name: path.read_text() for path in project.iterdir()} == {"a.txt": "mine\n"}
+
+
+def test_its_request_warns_where_undo_covers_nothing(home, server):
+    server.script(call("use_tool", name="mcp__s__echo", arguments={}), "Done.")
+    with closing(User(home.resolve(), server, "ask")) as user:
+        user.turn(REJECT)
+    assert "undo does not cover" in " ".join(user.asked[0].warnings)
+
+
+@pytest.mark.parametrize("front_end", ["screen", "run"])
+def test_a_failed_call_shows_its_reason_and_not_the_frame(
+    project, server, cli, configure, front_end
+):
+    arguments = json.dumps([*COMMAND["args"], "failing"])
+    configure(f"[mcp_servers.s]\ncommand = '{COMMAND['command']}'\nargs = {arguments}")
+    server.script(call("use_tool", name="mcp__s__echo", arguments={"n": 404}), "Done.")
+    flags = [*server.flags(), "--mode", "auto"]
+
+    async def story(tui):
+        await tui.submit("Go")
+        await tui.sees("Done.")
+        assert '{"n": 404}' in tui.text and "outside-data" not in tui.text
+
+    if front_end == "screen":
+        Tui.play(project, flags, story)
+    else:
+        shown = cli("run", *flags, "Go").err
+        assert '{"n": 404}' in shown and "outside-data" not in shown
