@@ -102,7 +102,7 @@ class Agent(AgentState):
         return ended
 
     def _converse(self, cancel: CancelToken) -> TurnEnded:
-        if self.history.start is None:
+        if not ((start := self.history.start) and self.tools.is_of_kind(start.tools)):
             self.emit(AgentStarted(self.system, self.tools.offered()))
         self._before_turn()
         slips = 0

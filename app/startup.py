@@ -109,7 +109,7 @@ def _get_model(
     from .models.setup import Setup
 
     with open_dialog() as dialog:
-        setup, model = Setup(dialog, settings), None
+        setup, model = Setup(dialog, settings, options.project), None
         with suppress(Back):
             model = setup.fetch(name) if name else None
         model = model or setup.run(problem, can_go_back=False)

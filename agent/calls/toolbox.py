@@ -94,6 +94,11 @@ class Toolbox:
             for name, tool in self._everyday.items()
         )
 
+    def is_of_kind(self, offered: Iterable[ToolSpec]) -> bool:
+        """Whether those were for a model of the same size, which edits in the same way."""
+        names = {spec.name for spec in offered}
+        return all((name in names) == (name in self._everyday) for name in ("grep", "apply_patch"))
+
     def find(self, name: str, cancel: CancelToken) -> Tool:
         if tool := self._own(name):
             return tool

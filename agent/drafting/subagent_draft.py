@@ -84,12 +84,15 @@ class SubagentDraft:
                 replace(request, warnings=draft.warnings), turn_end=turn_end
             )
         except SaysoError as error:
+            self._tell_user(explain(error))
             self.set_aside(explain(error))
             return ""
         if decision.is_sent_back:
             self._times_sent_back += 1
             return decision.said
         told = "\n".join(filter(None, [decision.report, decision.said]))
+        if decision.summary:
+            self._tell_user(decision.summary)
         if decision.kind == "waits":
             self.set_aside(told)
             return ""
@@ -102,8 +105,6 @@ class SubagentDraft:
             self._note("")
         if decision.kind != "goes on":
             self._draft = None
-        if decision.summary:
-            self._tell_user(decision.summary)
         return told if decision.said else ""
 
     def set_aside(self, why: str = "") -> None:

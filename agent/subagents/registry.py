@@ -268,7 +268,9 @@ class Subagents(Hook):
         if not parent or (member.depth > 1 and member.parent not in self._threads):
             parent = self._rebuild(self.states.members[member.parent])
         named = self._named_agent(member.spawned.kind)
-        return self._build(member, parent, named, "more work" if member.draft else "")
+        # Between turns the main agent has no draft to share, whatever the mode.
+        drafts = member.draft or parent.approvals.policy.mode == "draft"
+        return self._build(member, parent, named, "more work" if drafts else "")
 
     def _ids_below(self, agent: str) -> list[str]:
         return [member.id for member in self.states.below(agent)]

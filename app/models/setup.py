@@ -92,7 +92,7 @@ _WHY = "sayso needs a model to work with. You can change it later with /model."
 class Setup:
     """Leads the user through the set-up, on a thread."""
 
-    def __init__(self, dialog: Dialog, settings: Settings, project: Path | None = None) -> None:
+    def __init__(self, dialog: Dialog, settings: Settings, project: Path) -> None:
         self.settings = settings
         """With any provider that the user has added."""
         self.notes: list[str] = []
@@ -145,7 +145,7 @@ class Setup:
         try:
             if not remember(name, model.service, is_new=is_new):
                 self.notes.append(f"Using {name} for this session.")
-            elif self._project and (own := load_config(self._project).settings.model) != name:
+            elif (own := load_config(self._project).settings.model) != name:
                 self.notes.append(f"Using {name}, but this project's config starts with {own}.")
             else:
                 self.notes.append(f"Using {name} from now on.")

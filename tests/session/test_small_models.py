@@ -37,3 +37,13 @@ def test_it_is_offered_the_argument_that_an_error_asks_for(run, server):
     assert "set replace_all" in result
     assert "replace_all" in offered["edit_file"]["parameters"]["properties"]
     assert offered.keys() == {"read_file", "write_file", "edit_file", "exec"}
+
+
+def test_a_session_that_goes_on_with_a_large_model_gets_all_the_tools(run, project, server):
+    run()
+    server.script("Yes.", "Still.")
+    for _ in range(2):
+        run_sayso(project, "run", "-c", *server.flags("chat"), "--model", "openai/large", "More")
+    small, large, again = server.requests
+    assert "grep" in str(large["tools"]) and "grep" not in str(small["tools"])
+    assert again["messages"][0] == large["messages"][0] != small["messages"][0]

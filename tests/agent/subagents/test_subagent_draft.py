@@ -7,6 +7,7 @@ import pytest
 
 from sayso.agent.events import ChangesApplied, NoticeRaised
 from sayso.agent.review.requests import Comment, Verdict
+from sayso.workspace.cancel import CancelToken
 from support.harness import APPROVE, REJECT, tool_call
 from support.sessions.team import Gate, check, spawn
 from support.sessions.workers import DraftingTeam
@@ -144,6 +145,27 @@ def test_a_message_makes_it_go_on_in_the_draft_that_it_left(team, project):
     assert shown(team.asked[1]) == files(project) == ["a", "b"]
     assert "Changed since" not in heard(team, "fix")
     assert not team.drafts.waiting()
+
+
+def test_in_draft_mode_one_that_is_written_to_between_turns_gets_a_draft(team, project):
+    team.script([spawn("look")], look=["Seen.", write("a"), write("b"), "Written."])
+    team.turn()
+    team.agent.approvals.policy.mode = "draft"
+    team.subagents.send(team.agent, team.member("a1"), "Write", by_user=True)
+    team.subagents.attend(team.agent, CancelToken())
+    assert [shown(request) for request in team.asked] == [["a", "b"]]
+
+
+def test_the_user_hears_why_a_draft_that_clashes_now_waits(team, project):
+    def meanwhile(_):
+        (project / "a").write_text("the user's\n")
+        return APPROVE
+
+    team.script([spawn("fix", draft=True)], fix=[write("a")])
+    team.answers = [meanwhile]
+    team.turn()
+    why, waits = (notice.text for notice in team.events(NoticeRaised))
+    assert "changed" in why and "wait in draft" in waits
 
 
 def test_drafts_do_not_nest(team, project):
