@@ -53,7 +53,9 @@ class CronCommands:
 
     def list(self) -> int:
         jobs = self._store.jobs()
-        return self._print(map(_job_row, jobs), map(job_line, jobs), "No jobs.")
+        above = (p for p in self._project.parents if not jobs and JobStore(project_state(p)).jobs())
+        hint = next((f" There are some in {one_line(str(folder))}." for folder in above), "")
+        return self._print(map(_job_row, jobs), map(job_line, jobs), f"No jobs.{hint}")
 
     def runs(self) -> int:
         runs = self._store.runs(self._parsed.job, max(self._parsed.limit, 0))

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
+from concurrent.futures import wait
 from pathlib import Path
 
 from ...session.commands.base import Invocation, SlashCommand
@@ -18,6 +19,8 @@ _ACTIONS = {
     "logout": "forget its tokens",
 }
 _FOR_URLS = ("login", "logout")
+_SECONDS_TO_START = 2
+"""Most servers need less, and the list would show them as starting for as long as it is open."""
 
 
 def _mcp(invocation: Invocation) -> None:
@@ -34,6 +37,7 @@ def _mcp(invocation: Invocation) -> None:
     if name.strip():
         server = wiring.server_named(sources, name.strip())
     else:
+        wait([server.run.settled for server in servers if server.run], _SECONDS_TO_START)
         choices = [(server.name, wiring.state_of(server)) for server in servers]
         server = servers[invocation.pick("MCP servers", choices)]
     if not action:

@@ -144,6 +144,13 @@ def test_a_continued_session_remembers_the_last_run(server, add, cli, mode, reme
     assert ("First answer." in json.dumps(server.requests[1])) == remembers
 
 
+def test_an_empty_list_names_the_folder_above_that_has_jobs(add, cli, project, monkeypatch):
+    add()
+    (project / "src").mkdir()
+    monkeypatch.chdir(project / "src")
+    assert cli("cron").out == f"No jobs. There are some in {project}.\n"
+
+
 def test_the_list_has_next_times_with_their_zone(add, cli, monkeypatch):
     monkeypatch.setenv("TZ", "Asia/Tokyo")
     add()

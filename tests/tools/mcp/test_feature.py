@@ -79,6 +79,17 @@ def test_no_server_survives_kill_9(project, server, configure):
     until(lambda: not running(pid))
 
 
+def test_the_first_list_of_servers_waits_for_their_start(project, server, configure, monkeypatch):
+    configure(TOML)
+    monkeypatch.setattr("sayso.tools.mcp.feature._SECONDS_TO_START", 120)
+
+    async def story(tui):
+        await tui.submit("/mcp")
+        await tui.sees("ready, 6 tools")
+
+    Tui.play(project, server.flags(), story)
+
+
 def test_the_screen_restarts_a_server_and_shows_its_log(project, server, configure):
     configure(TOML)
 
