@@ -11,13 +11,13 @@ from ..blobs import BlobStore
 from ..cancel import CancelToken
 from ..diff import FileDiff, diff_change
 from ..wording import count
-from .coincidences import give_back_strays, unkeep_new_depths
-from .copies import fold_copies
+from .blocks.coincidences import give_back_strays, unkeep_new_depths
+from .blocks.copies import fold_copies
+from .blocks.moves import fold_moves
 from .findings import diff_findings
 from .imports import fold_imports
 from .layout import blank_lines, give_back_lone, layout_fold, same_tokens
 from .missed import missed_renames
-from .moves import fold_moves
 from .order import reading_order, role_of
 from .renames import find_renames
 from .repeats import commonest, fold_repeats

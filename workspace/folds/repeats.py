@@ -1,21 +1,21 @@
 """Folds one substitution made many times. A line with any other difference stays to be read."""
 
 import re
-import textwrap
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, pairwise
 
 from ..cancel import CancelToken
 from ..wording import clipped, count
-from .copies import is_long_enough
+from .blocks.copies import is_long_enough
+from .blocks.shifts import Shift, indent_shift
 from .layout import TokensOf, any_in_string
-from .result import SIDES, Fold, FoldedFile, Line, Piece, is_unfolded, place_of, take
-from .shifts import Shift, indent_shift
+from .result import SIDES, Fold, FoldedFile, Line, Piece, is_unfolded, place_of, take, texts_of
 from .substituted import Stretch, rewrapped
 from .substitution import Options, Substitution, explanations, substitute
 from .tokens import indentation, indentation_is_free
+from .whole_lines import alike, whole_rests
 
 MIN_LINES = 3
 MIN_LINES_OF_SIGNS = 10
@@ -45,7 +45,7 @@ def fold_repeats(
     """
 
     def keeps_depth(piece: Piece) -> bool:
-        found = indent_shift(*_texts(files, piece))
+        found = indent_shift(*texts_of(files, piece))
         expected = {shifted.get(line, ("", "")) for line in piece.lines()}
         if expected == {found} and not any(found):
             return True
@@ -61,7 +61,7 @@ def fold_repeats(
     counts = Counter[Substitution]()
     for piece in (piece for stretch in stretches for piece in _pairs(files, stretch)):
         cancel.check()
-        old, new = _texts(files, piece)
+        old, new = texts_of(files, piece)
         if max(len(old), len(new)) <= _MAX_LINE and keeps_depth(piece):
             ways = explanations(indentation(new) + old.lstrip(" \t"), new)
             pairs.append((piece, ways))
@@ -78,8 +78,8 @@ def fold_repeats(
     pieces += rewrapped(files, [*_between(in_source, pieces)], commonest(pieces), tokens_of, cancel)
     folds = _folds(files, sorted(pieces, key=lambda piece: (piece.new_file, piece.new.start)))
     pairs_made = {(p.new_file, p.new.start): p for fold in folds for p in fold.pieces}
-    rests = [*_whole_rests(files, places, pairs_made, shifted)]
-    return folds + _folds(files, [*_alike(files, rests, source, tokens_of)])
+    rests = [*whole_rests(files, places, pairs_made, shifted)]
+    return folds + _folds(files, [*alike(files, rests, _needed, source, tokens_of)])
 
 
 def commonest(pieces: Iterable[Piece]) -> list[Substitution]:
@@ -100,7 +100,7 @@ def _explained(
     for _ in range(_ROUNDS):
         for piece, ways in waiting:
             cancel.check()
-            found = (_choose(way, common, *_texts(files, piece)) for way in ways)
+            found = (_choose(way, common, *texts_of(files, piece)) for way in ways)
             chosen[piece] = next(filter(None, found), ()) or chosen.get(piece, ())
         used = Counter(chain.from_iterable(chosen.values()))
         rare = {s for s, n in used.items() if n < _needed(s)}
@@ -118,7 +118,7 @@ def _unrivalled(files: Sequence[FoldedFile], pieces: Sequence[Piece]) -> Iterato
         if _LETTER.search(substitution.old) and "," in chain(*nets[substitution]):
             rivals[nets[substitution]].append(substitution)
     for piece in pieces:
-        old, own = _texts(files, piece)[0], piece.substitutions
+        old, own = texts_of(files, piece)[0], piece.substitutions
         others = ((s, r) for s in own for r in rivals[nets[s]][:_MAX_KNOWN] if r not in own)
         if all(substitute(old, [rival]) in (old, substitute(old, [s])) for s, rival in others):
             yield piece
@@ -139,12 +139,6 @@ def _is_long_rewrite(substitution: Substitution) -> bool:
 def _is_within_a_line(substitution: Substitution) -> bool:
     old, new, *_ = substitution
     return bool(old) and _needed(substitution) == MIN_LINES and "\n" not in old + new
-
-
-def _texts(files: Sequence[FoldedFile], piece: Piece) -> tuple[str, str]:
-    old = files[piece.old_file].diff.old_lines[piece.old.start : piece.old.stop]
-    new = files[piece.new_file].diff.new_lines[piece.new.start : piece.new.stop]
-    return "".join(old), "".join(new)
 
 
 def _stretches(files: Sequence[FoldedFile], places: Sequence[Piece]) -> Iterator[Stretch]:
@@ -214,89 +208,6 @@ def _choose(
     return tuple(chosen) if made.lstrip(" \t") == new.lstrip(" \t") else ()
 
 
-_Neighbours = tuple[tuple[Substitution, ...], tuple[Substitution, ...]]
-"""What was made in the folded lines just above and just below."""
-
-
-def _whole_rests(
-    files: Sequence[FoldedFile],
-    places: Sequence[Piece],
-    pairs: Mapping[tuple[int, int], Piece],
-    left_out: Collection[Line],
-) -> Iterator[tuple[Piece, _Neighbours]]:
-    """The places' parts between the folded `pairs`, where no other fold has taken a line."""
-    seen = {*left_out}
-    for old_file, old, new_file, new, _ in places:
-        found = filter(None, (pairs.get((new_file, at)) for at in new))
-        top, bottom = (
-            Piece(old_file, range(i, i), new_file, range(j, j))
-            for i, j in ((old.start, new.start), (old.stop, new.stop))
-        )
-        cuts = (pair for pair in found if pair.old_file == old_file and pair.old.start in old)
-        for above, below in pairwise([top, *cuts, bottom]):
-            olds = range(above.old.stop, below.old.start)
-            rest = Piece(old_file, olds, new_file, range(above.new.stop, below.new.start))
-            lines = [*rest.lines()]
-            if lines and seen.isdisjoint(lines) and all(is_unfolded(files, n) for n in lines):
-                seen.update(lines)
-                yield rest, (above.substitutions, below.substitutions)
-
-
-def _alike(
-    files: Sequence[FoldedFile],
-    rests: Sequence[tuple[Piece, _Neighbours]],
-    source: Container[int],
-    tokens_of: TokensOf,
-) -> Iterator[Piece]:
-    """The same lines added, removed or rewritten in many places, at any depth that means nothing.
-
-    They must have the same neighbours too, or they could change places with one unseen, and
-    stand alike among the blocks around them, or they could leave one.
-    """
-    by_words: dict[tuple[object, _Neighbours], list[Piece]] = defaultdict(list)
-    for piece, neighbours in rests:
-        old, new = (tuple(text.split()) for text in _texts(files, piece))
-        if old != new:
-            by_words[(old, new, _standing(files, piece)), neighbours].append(piece)
-    for (_, neighbours), pieces in by_words.items():
-        if len(pieces) < 2:
-            continue
-        edits: list[Substitution] = []
-        for piece in pieces:
-            old, new = _texts(files, piece)
-            # A lone `return nil` at several depths is several decisions.
-            is_lone = not any(neighbours) and (old + new).count("\n") < 2
-            if not is_lone and _has_free_depth(files, piece, source, tokens_of):
-                old, new = textwrap.dedent(old), textwrap.dedent(new)
-            edits.append(Substitution(old, new))
-        counts = Counter(edits)
-        for piece, edit in zip(pieces, edits, strict=True):
-            if counts[edit] >= _needed(edit):
-                yield piece._replace(substitutions=(edit,))
-
-
-def _standing(files: Sequence[FoldedFile], piece: Piece) -> tuple[bool, ...]:
-    """Whether the new lines open a block, follow the end of one, and precede a deeper line."""
-    file, new = files[piece.new_file], piece.new
-    text = file.text("new")
-    own = [indentation(text[at]) for at in new if text[at].strip()]
-    if not own or indentation_is_free(file.diff.name):
-        return ()
-    above, below = (
-        next((text[at] for at in lines if text[at].strip()), "")
-        for lines in (reversed(range(new.start)), range(new.stop, len(text)))
-    )
-    return above.rstrip().endswith(":"), indentation(above) > own[0], indentation(below) > own[-1]
-
-
-def _has_free_depth(
-    files: Sequence[FoldedFile], piece: Piece, source: Container[int], tokens_of: TokensOf
-) -> bool:
-    ends = piece.old_file, piece.new_file
-    is_free = all(n in source and indentation_is_free(files[n].diff.name) for n in ends)
-    return is_free and not any_in_string(tokens_of, piece.lines())
-
-
 def _folds(files: Sequence[FoldedFile], pieces: list[Piece]) -> list[Fold]:
     """A fold for each substitution, or for several that always come together."""
     while True:
@@ -316,7 +227,7 @@ def _folds(files: Sequence[FoldedFile], pieces: list[Piece]) -> list[Fold]:
         if _is_long_rewrite(substitutions[0]):
             folds.append(_rewritten_again(files, used))
             continue
-        times = sum(len([*substitutions[0].places(_texts(files, p)[0])]) or 1 for p in used)
+        times = sum(len([*substitutions[0].places(texts_of(files, p)[0])]) or 1 for p in used)
         spread = count(len({piece.new_file for piece in used}), "file")
         summary = f"{' and '.join(map(_describe, substitutions))}, {times:,} times in {spread}"
         example = min(used, key=lambda piece: (len(piece.substitutions), len([*piece.lines()])))

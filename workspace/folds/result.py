@@ -128,6 +128,12 @@ def place_of(files: Sequence[FoldedFile], line: Line, after: Line | None = None)
     return f"{name}:{line.at + 1}"
 
 
+def texts_of(files: Sequence[FoldedFile], piece: Piece) -> tuple[str, str]:
+    old = files[piece.old_file].diff.old_lines[piece.old.start : piece.old.stop]
+    new = files[piece.new_file].diff.new_lines[piece.new.start : piece.new.stop]
+    return "".join(old), "".join(new)
+
+
 def take(files: Sequence[FoldedFile], pieces: Iterable[Piece]) -> tuple[Line, ...]:
     """Takes the pieces' lines out of those to read. Gives the ones that were still there."""
     taken: list[Line] = []

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from ..cancel import CancelToken
 from ..diff import LineChange
+from .blocks.moves import fold_moves, says_something
 from .layout import WINDOW, TokensOf, equal_lines, may_overlap
-from .moves import fold_moves, says_something
 from .result import Fold, FoldedFile, Piece, give_back
 from .substitution import Substitution, substitute
 from .tokens import tokenize

@@ -378,6 +378,14 @@ def test_a_line_that_is_added_outside_its_block_is_read_although_others_got_it_t
     assert [folded.name(line) for line in folded.to_read] == ["odd.py"]
 
 
+def test_a_line_that_is_added_inside_a_moved_block_is_read_although_others_got_it_too():
+    before = {f"{n}.py": "a()\nb()\n" for n in range(3)}
+    after = {name: text.replace("b", "log()\nb") for name, text in before.items()}
+    moved = PAYS.replace("pay_the_c", "log()\npay_the_c")
+    folded = fold(before | {"x.py": OTHER + PAYS}, after | {"x.py": OTHER, "y.py": moved})
+    assert [(folded.name(line), line.at) for line in folded.to_read] == [("y.py", 2)]
+
+
 def test_a_lone_line_that_is_added_at_several_depths_is_read():
     before = "".join(f"next({n})\n" for n in range(4))
     after = "".join(f"next({n})\n" + "\t" * n + "return nil\n" for n in range(4))

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from .layout import TokensOf, any_in_string
-from .result import FoldedFile, Line
-from .tokens import indentation, is_known
+from ..layout import TokensOf, any_in_string
+from ..result import FoldedFile, Line
+from ..tokens import indentation, is_known
 
 Shift = tuple[str, str]
 """What is taken from a line's start or end, and what is put there."""

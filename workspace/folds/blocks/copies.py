@@ -8,13 +8,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ..cancel import CancelToken
-from ..wording import count
-from .layout import TokensOf
+from ...cancel import CancelToken
+from ...wording import count
+from ..layout import TokensOf
+from ..result import SIDES, Fold, FoldedFile, Line, Piece, Side, place_of, take
+from ..tokens import indentation_is_free
 from .moves import says_something
-from .result import SIDES, Fold, FoldedFile, Line, Piece, Side, place_of, take
 from .shifts import describe_shift, indent_shift, is_shifted
-from .tokens import indentation_is_free
 
 MIN_LINES = 4
 """That say something. More than for a move, since a few lines are often alike by chance."""

@@ -8,12 +8,12 @@ from dataclasses import replace
 from functools import cache, cached_property
 from itertools import groupby, pairwise
 
-from ..cancel import CancelToken
-from ..wording import count
-from .layout import TokensOf
-from .result import SIDES, Fold, FoldedFile, Line, Piece, Side, place_of, take
+from ...cancel import CancelToken
+from ...wording import count
+from ..layout import TokensOf
+from ..result import SIDES, Fold, FoldedFile, Line, Piece, Side, place_of, take
+from ..tokens import indentation_is_free
 from .shifts import describe_shift, indent_shift, is_shifted
-from .tokens import indentation_is_free
 
 MIN_LINES = 3
 """That say something. A shorter move is as quick to read as its fold, and is often a swap."""

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
-from ..diff import LineChange
-from .result import SIDES, Fold, FoldedFile, Line, Piece, give_back
+from ...diff import LineChange
+from ..result import SIDES, Fold, FoldedFile, Line, Piece, give_back
+from ..tokens import indentation_is_free
 from .shifts import indent_shift
-from .tokens import indentation_is_free
 
 _IN_SIGHT = 2
 
