@@ -9,12 +9,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
+from ...agent.calls.context import unless_denied
 from ...agent.calls.tool import FunctionTool, Result, ToolContext
 from ...agent.conversation.history import SKILL_TOPIC
 from ...agent.conversation.sizes import within
 from ...agent.events import MAIN, NoteAdded, TurnEnded
 from ...agent.hooks import Hook
 from ...agent.loop import Agent
+from ...agent.messages import ToolCall
 from ...agent.review.requests import Action
 from ...agent.state import AgentState
 from ...agent.subagents.registry import Subagents
@@ -28,7 +30,7 @@ from ...workspace.cancel import CancelToken
 from ...workspace.errors import Refused, SaysoError
 from ...workspace.files import frontmatter
 from ...workspace.files.staging import Files
-from ...workspace.files.textfile import decode, line_feeds
+from ...workspace.files.textfile import plain_text
 from ...workspace.files.tree import Tree
 from ...workspace.wording import count, short_line
 from ...workspace.workspace import Workspace
@@ -87,12 +89,24 @@ class SkillTool(FunctionTool):
             raise SaysoError(f"The description is over {MAX_DESCRIPTION_CHARS:,} characters.")
         if len(body) > MAX_BODY_CHARS or "\0" in body:
             raise SaysoError(f"The body must be text of up to {MAX_BODY_CHARS:,} characters.")
+        if file and action != "activate":
+            raise SaysoError("Only activate takes file. Change that file with the file tools.")
+        if _has_front_matter(body):
+            raise SaysoError("Leave the front matter out of body. It is written for you.")
         if action == "create":
             if name in catalog.skills and scope in ("user", catalog.skills[name].scope):
                 raise SaysoError(f"There is a skill {name} already. Use update.")
             root = Path.home() if scope == "user" else context.project
-            return _create(root / FOLDERS[0], name, description, body, files)
-        skill = catalog.find(name)
+            made = _create(root / FOLDERS[0], name, description, body, files)
+            command = _command_name(name, scope, self._registry)
+            return Result(f"Created {made}. The user can start it with /{command}.", "created")
+        skill, agent = catalog.find(name), self._registry.agent
+        if context.agent_id != MAIN:
+            agent = Subagents.of(agent).caller_of(context)
+        for known in (skill.name, skill.folder.name):  # The rules have seen only one spelling.
+            unless_denied(agent.approvals.policy.judge_call(ToolCall("", "skill", {"name": known})))
+        if action != "activate" and scope == "user" and skill.scope != scope:
+            raise SaysoError(f"Here {skill.name} is the project's skill, in {skill.folder}.")
         if action == "update":
             return _update(skill, description, body, files)
         if action == "delete":
@@ -101,11 +115,19 @@ class SkillTool(FunctionTool):
             return _read_file(skill, file, files)
         if not skill.for_model:
             raise SaysoError(f"Only the user can start this skill, with /{skill.name}.")
-        agent = self._registry.agent
-        if context.agent_id != MAIN:
-            agent = Subagents.of(agent).caller_of(context)
         agreed = partial(_agrees, skill, context)
         return Result(activation(skill, arguments, agent, context.cancel, agreed), skill.name)
+
+
+def _has_front_matter(body: str) -> bool:
+    with suppress(SaysoError):
+        return bool(frontmatter.parse(body.encode())[0].keys() & {"name", "description"})
+    return False
+
+
+def _command_name(name: str, scope: str, registry: FeatureRegistry) -> str:
+    is_taken = any(command.name == name and not command.yields for command in registry.built_in)
+    return f"{scope}:{name}" if is_taken else name
 
 
 def _agrees(skill: Skill, context: ToolContext) -> bool:
@@ -172,12 +194,12 @@ def _read_file(skill: Skill, name: str, files: Files) -> Result:
     check_readable(skill.link or skill.folder, path, skill.scope, files.guard)
     with files.tree.open(path) as stream:
         data = stream.read(MAX_FILE_BYTES + 1)
-    if len(data) > MAX_FILE_BYTES or (file := decode(data)) is None:
+    if len(data) > MAX_FILE_BYTES or (text := plain_text(data)) is None:
         raise SaysoError(f"{name} is not text, or is over {MAX_FILE_BYTES // 1000} kB.")
-    return Result(line_feeds(file.text) or "The file is empty.", name)
+    return Result(text or "The file is empty.", name)
 
 
-def _create(folder: Path, name: str, description: str, body: str, files: Files) -> Result:
+def _create(folder: Path, name: str, description: str, body: str, files: Files) -> str:
     check_name(name)
     if name != name.lower():
         raise SaysoError("A skill's name is in lower case.")
@@ -187,7 +209,7 @@ def _create(folder: Path, name: str, description: str, body: str, files: Files) 
     if files.entry(path) is not None:
         raise SaysoError(f"{files.name(path)} exists already. Edit that file.")
     files.write(path, note_bytes({"name": name, "description": description}, body, None))
-    return Result(f"Created {files.name(path)}. The user can start it with /{name}.", "created")
+    return files.name(path)
 
 
 def _update(skill: Skill, description: str, body: str, files: Files) -> Result:
@@ -196,10 +218,9 @@ def _update(skill: Skill, description: str, body: str, files: Files) -> Result:
     path = files.resolve(str(skill.file), write=True)
     files.entry(path)  # So that a save from now on is merged.
     fields, old_body = frontmatter.parse(old := files.read(path))
+    key = next((key for key in fields if key.lower() == "description"), "description")
     if description:
-        fields[next((key for key in fields if key.lower() == "description"), "description")] = (
-            description
-        )
+        fields[key] = description
     files.write(path, note_bytes(fields, body.strip() or old_body, old))
     return Result(f"Updated {files.name(path)}.", "updated")
 
@@ -276,9 +297,9 @@ class _Commands(Hook):
         by_folder = {plain_name(skill.folder.name): skill for skill in catalog.skills.values()}
         self._mine = [
             SlashCommand(
-                name,
+                command := _command_name(name, skill.scope, self._registry),
                 short_line(skill.description, 80),
-                partial(_start, name),
+                partial(_start, name, command),
                 words(skill.fields.get("argumenthint"))[:40] or "[TEXT]",
                 needs=FrontendKind.UNATTENDED,
             )
@@ -292,9 +313,9 @@ def _catalog(workspace: Workspace) -> SkillCatalog:
     return read_catalog(workspace.guard, workspace.tree)
 
 
-def _start(name: str, invocation: Invocation) -> None:
+def _start(name: str, command: str, invocation: Invocation) -> None:
     agent = invocation.runtime.agent
-    with agent.making_prompt(f"/{name} {invocation.typed}".strip()):
+    with agent.making_prompt(f"/{command} {invocation.typed}".strip()):
         skill = _catalog(agent.workspace).find(name)
         text = activation(skill, invocation.argument, agent, invocation.cancel)
     agent.queue(NoteAdded(text, SKILL_TOPIC + name))

@@ -1,3 +1,5 @@
+import pytest
+
 from sayso.agent.events import PromptSubmitted
 from sayso.workspace.cancel import CancelToken
 from support.harness import REJECT, error_of, tool_call
@@ -149,3 +151,35 @@ def test_a_skill_that_loses_its_name_to_another_is_told_of_unless_it_is_a_copy(
     said = " ".join(cli("doctor").out.split())
     assert said.count("has the name release too") == 2 and str(home / ".agents") in said
     assert f"{project}/.claude" not in said
+
+
+@pytest.mark.parametrize(
+    "sloppy",
+    [
+        {"action": "update", "file": "steps.md", "body": "Two."},
+        {"action": "delete", "file": "steps.md"},
+        {"action": "delete", "scope": "user"},
+        {"action": "update", "body": "---\nname: release\ndescription: New\n---\nTwo."},
+    ],
+)
+def test_a_change_meant_for_something_else_leaves_the_skill_alone(start, project, home, sloppy):
+    (skill(project, "release") / "steps.md").write_text("One.")
+    skill(home, "release")
+    session = start()
+    assert session.call("skill", name="release", **sloppy).is_error and not session.asked
+
+
+@pytest.mark.parametrize("denied", ["ship-it", "ship_it"])
+@pytest.mark.parametrize("called", ["ship-it", "Ship_It"])
+def test_a_denied_skill_is_denied_in_every_spelling(start, project, denied, called):
+    skill(project, "ship_it")
+    session = start(permissions={"deny": [f"skill({denied})"]})
+    assert "deny rule" in error_of(session.call("skill", action="activate", name=called))
+
+
+def test_a_skill_with_the_name_of_a_built_in_command_gets_a_prefix(start):
+    session = start()
+    made = session.call("skill", action="create", name="commit", description="D", body="Sign it.")
+    assert made.text.endswith("start it with /project:commit.")
+    session.enter("/project:commit")
+    assert "Sign it." in session.model.requests[-1].messages[-2].text
