@@ -31,6 +31,8 @@ _Lines = Annotated[int, Field(ge=0, le=MAX_CONTEXT)]
 _Count = Annotated[int, Field(ge=0)]
 
 _FIXED_FOLDERS = re.compile(r"(?!!)(?:[^*?\[{\\/]*/)+")
+_BETWEEN_GLOBS = re.compile(r"[, ]++(?![^{]*\})")
+_GREPS_OWN = re.compile(r"\\[|<>]")
 _IGNORED = "Ignored files are left out unless path names them."
 
 
@@ -87,13 +89,26 @@ def glob(
     """Find files by name, such as *.py (any depth) or src/**/*.{ts,tsx}. Skips ignored files."""
     files = context.files
     root = _existing_folder(path, context)
+    pattern = _one_glob(pattern)
     # Starting at the folders that the pattern spells out also lets it be absolute.
     if fixed := _FIXED_FOLDERS.match(pattern):
         start = fixed[0] if pattern.startswith(("/", "~/")) else f"{root}/{fixed[0]}"
-        root, pattern = existing(start, context), "/" + pattern[fixed.end() :]
+        root, pattern = _existing_folder(start, context), "/" + pattern[fixed.end() :]
     walk = Walk(files, context.cancel)
     found = walk.below(root, compile_glob(pattern), glob=pattern)
     return _show_files((quoted(files.name(file.path)) for file in found), offset, limit, walk)
+
+
+def _one_glob(text: str) -> str:
+    """Elsewhere `*.py,*.ts` is two globs, and `!tests` leaves out the folders of that name."""
+    globs = _BETWEEN_GLOBS.split(text) if len(text) < 1000 else []
+    if len(globs) > 1 and all("*" in each for each in globs):
+        if len({each[0] == "!" for each in globs}) > 1:
+            raise SaysoError("Globs cannot mix ! with others. Narrow the search with path.")
+        return "!" * (text[0] == "!") + "{" + ",".join(each.lstrip("!") for each in globs) + "}"
+    if folder := re.fullmatch(r"!(?:\*\*/)?([^*/]+)/?", text):
+        return f"!{{{folder[1]},**/{folder[1]}/**}}"
+    return text
 
 
 @tool("read")
@@ -118,6 +133,7 @@ def grep(
     pattern = "(?i)" * ignore_case + pattern
     expression, files = LinePattern(pattern), context.files
     root = existing(path, context)
+    glob = re.sub(f"^{re.escape(str(files.guard.project))}/", "./", _one_glob(glob))
     walk = Walk(files, context.cancel)
     above, below = (around if n is None else n for n in (before, after))
     if output_mode != "content":
@@ -149,14 +165,19 @@ def grep(
     hits = hits_below() if files.tree.locate(root).is_dir() else hits_in(root)
     try:
         if output_mode == "content":
-            return _show_lines(hits, offset, limit, above + below > 0, walk, context)
-        rows = (
-            quoted(files.name(file)) + f":{sum(1 for _ in lines)}" * (output_mode == "count")
-            for file, lines in groupby(hits, lambda hit: hit[0])
-        )
-        return _show_files(rows, offset, limit, walk)
+            result = _show_lines(hits, offset, limit, above + below > 0, walk, context)
+        else:
+            rows = (
+                quoted(files.name(file)) + f":{sum(1 for _ in lines)}" * (output_mode == "count")
+                for file, lines in groupby(hits, lambda hit: hit[0])
+            )
+            result = _show_files(rows, offset, limit, walk)
     except NotText:
         return Result("A binary file: it was not searched.", "binary")
+    if result.text.startswith("No matches.") and _GREPS_OWN.search(pattern):
+        hint = r"Here \| \< \> are literal: write a|b for either, and \b for a word's edge."
+        return Result(f"{result.text} {hint}", result.summary)
+    return result
 
 
 def _show_files(found: Iterable[str], offset: int, limit: int, walk: Walk) -> Result:

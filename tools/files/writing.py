@@ -33,11 +33,8 @@ class Edit(BaseModel):
 @tool("write")
 def write_file(path: str, content: str, context: ToolContext) -> Result:
     """Create a file, with its folders, or replace all of it. Prefer edit_file for changes."""
-    if path.endswith("/"):
-        raise SaysoError("The path names a folder. Write a file in it, and it will be made.")
     files = context.files
-    place = files.resolve(path, write=True)
-    old = None
+    place, old = _file_to_write(path, files), None
     if isinstance(entry := files.entry(place), File):
         if context.seen.get(str(place), entry.blob) != entry.blob:
             raise SaysoError(f"{files.name(place)} has changed since you read it. Read it again.")
@@ -48,6 +45,12 @@ def write_file(path: str, content: str, context: ToolContext) -> Result:
     files.write(place, data)
     lines = count(len(file.lines()), "line")
     return Result(f"{'Created' if old is None else 'Replaced'}: {lines}.", lines)
+
+
+def _file_to_write(path: str, files: Files) -> Path:
+    if path.endswith("/"):
+        raise SaysoError("The path names a folder. Write a file in it, and it will be made.")
+    return files.resolve(path, write=True)
 
 
 @tool("write")
@@ -179,7 +182,9 @@ def _update(file: patch.FilePatch, context: ToolContext) -> None:
         data = new.bom + new.body
     else:
         data = files.read(place)
-    target = files.resolve(file.move_to, write=True) if file.move_to else place
+    target = _file_to_write(file.move_to, files) if file.move_to else place
+    if target != place and files.resolve(file.path, write=True, follow=False) != place:
+        raise SaysoError("It is a link, which a patch cannot move.")
     if target != place and files.entry(target) is not None:
         raise SaysoError(f"{files.name(target)} exists already.")
     entry = files.entry(place)

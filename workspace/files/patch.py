@@ -15,7 +15,8 @@ from .textfile import TextFile, line_feeds
 _BEGIN, _END = "*** Begin Patch", "*** End Patch"
 _HEADER = re.compile(r"\*\*\* (Add|Delete|Update) File: +(\S.*)")
 _WRAPPED = re.compile(r"""(?:apply_patch )?<<(['"]?)EOF\1\n(.*)\nEOF""", re.DOTALL)
-_LINE_NUMBERS = re.compile(r"^-\d+(,\d+)? \+\d+(,\d+)? @@")
+_TRIMMINGS = re.compile(r"^(-\d+(,\d+)? \+\d+(,\d+)? |\.\.\. )?@@| @@$")
+"""What a unified diff has on an @@ line."""
 
 
 @dataclass(slots=True)
@@ -86,9 +87,12 @@ def _take(file: FilePatch, line: str) -> bool:
     elif line.rstrip() == "*** End of File" and hunks:
         hunks[-1].at_end = True
     elif line.startswith("@@"):
+        header = rf"--- (a/)?{re.escape(file.path)}\n\+\+\+ (b/)?{re.escape(file.path)}"
+        if len(hunks) == 1 and re.fullmatch(header, "\n".join(hunks[0].lines)):
+            hunks.clear()
         if not hunks or hunks[-1].lines:
             hunks.append(Hunk())
-        hunks[-1].anchors += filter(None, [_LINE_NUMBERS.sub("", line[2:].strip()).strip()])
+        hunks[-1].anchors += filter(None, [_TRIMMINGS.sub("", line[2:].strip()).strip()])
     elif line[:1] in ("", " ", "-", "+") and not (hunks and hunks[-1].at_end):
         if line and not hunks:
             hunks.append(Hunk())

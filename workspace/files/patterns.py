@@ -11,6 +11,7 @@ MAX_CHARACTERS = 10_000
 MAX_ALTERNATIVES = 256
 
 _BRACES = re.compile(r"(?<!\\)\{([^{}]*,[^{}]*)\}")
+_LOOSE_BRACES = re.compile(r"(?<=\.)\{(\w+)\}|, +(?=[^{}]*\})")
 
 
 def _re2() -> tuple[Any, Any]:
@@ -126,7 +127,9 @@ def compile_glob(pattern: str) -> Callable[[str], bool]:
 
 def compile_globs(patterns: Iterable[str]) -> Callable[[str], bool]:
     """One test for whether any of them matches. A `!` stands for itself."""
-    globs = [re.sub(r"^\./", "/", glob) for each in patterns for glob in expand_braces(each)]
+    # People and models also write `*.{py}` and `*.{ts, tsx}`.
+    tidied = (_LOOSE_BRACES.sub(lambda found: found[1] or ",", each) for each in patterns)
+    globs = [re.sub(r"^\./", "/", glob) for each in tidied for glob in expand_braces(each)]
     globs = [re.sub("^[#!]", r"\\\g<0>", glob) + "**" * glob.endswith("/") for glob in globs]
     # Web frameworks name folders like [id], so brackets also stand for themselves.
     globs += [re.sub(r"(?<!\\)[][]", r"\\\g<0>", glob) for glob in globs if "[" in glob]

@@ -191,3 +191,32 @@ def test_a_cut_list_of_files_goes_on_at_its_offset(tools, put):
         put(f"{number:03}.txt")
     assert tools.ok("glob", pattern="*.txt").endswith("offset=200.]")
     assert tools.ok("glob", pattern="*.txt", offset=200).split() == [f"20{n}.txt" for n in range(5)]
+
+
+@pytest.mark.parametrize(
+    ("glob", "found"),
+    [
+        ("*.{py}", "a.py x/t/c.py"),
+        ("*.{py, ts}", "a.py b.ts x/t/c.py"),
+        ("*.py,*.ts", "a.py b.ts x/t/c.py"),
+        ("x/**/*.{py,js} *.ts", "b.ts x/t/c.py"),
+        ("my *.md", "my d.md"),
+        ("PROJECT/x/t/*.py", "x/t/c.py"),
+        ("!t", "a.py b.ts my d.md"),
+        ("!t/", "a.py b.ts my d.md"),
+        ("!*.py, !*.md", "b.ts"),
+    ],
+)
+def test_globs_mean_what_they_do_to_other_assistants(tools, put, project, glob, found):
+    for name in ("a.py", "b.ts", "my d.md", "x/t/c.py"):
+        put(name, "needle")
+    glob = glob.replace("PROJECT", str(project))
+    hits = tools.ok("grep", pattern="needle", glob=glob, output_mode="files_with_matches")
+    assert hits.split() == tools.ok("glob", pattern=glob).split() == found.split()
+
+
+def test_a_search_that_was_misread_says_how(tools, put):
+    put("f", "one\n")
+    assert "write a|b" in tools.ok("grep", pattern=r"one\|two")
+    assert r"\b" in tools.ok("grep", pattern=r"\<one\>")
+    assert "cannot mix" in tools.error("grep", pattern="one", glob="*.py !test_*")

@@ -225,3 +225,18 @@ def test_only_models_that_know_it_get_it_at_once():
 def test_a_lone_return_at_the_end_of_a_file_stays(end):
     assert patched(f"a{end}b\r", "-a\n+A") == f"A{end}b\r".encode()
     assert patched(f"a{end}b\r", "-b\n+B") == f"a{end}B\r".encode()
+
+
+@pytest.mark.parametrize(
+    "opening", ["@@ ... @@", "@@ @@", "@@ def a(): @@", "--- a/f\n+++ b/f\n@@ -1,2 +1,2 @@"]
+)
+def test_the_trimmings_of_a_unified_diff_are_passed_over(opening):
+    hunk = f"{opening}\n def a():\n-    return 1\n+    return 2"
+    assert patched(TWO_FUNCTIONS, hunk).decode() == TWO_FUNCTIONS.replace("1", "2", 1)
+
+
+@pytest.mark.parametrize(("source", "target"), [("old.txt", "new/"), ("link", "moved")])
+def test_a_move_never_makes_another_kind_of_thing(harness, project, source, target):
+    (project / "link").symlink_to("old.txt")
+    text = wrapped(f"*** Update File: {source}\n*** Move to: {target}")
+    assert harness().call("apply_patch", input=text).is_error and not (project / target).exists()
