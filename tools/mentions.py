@@ -20,11 +20,15 @@ from ..workspace.errors import SaysoError, explain
 from .files.finding import list_dir
 from .files.reading import read_file
 
-_START = r"(?<![^\s(\[])@"
-_MENTION = re.compile(_START + r'(?:"([^"\n]{1,4096})"(\S*)|([^\s"]\S*))')
+_JOINS = r",\u3001-\u30ff\u4e00-\u9fff\uff01-\uff1f"  # Chinese and Japanese have no spaces.
+_START = rf"(?:(?<![^\s(\[])@|(?<=[{_JOINS}])@(?!\d))"
+_WORD = rf'[^\s"](?:\\ |\S)*?(?:\.[A-Za-z]++(?=[{_JOINS}]++@\D)|(?!\S))'
+_MENTION = re.compile(_START + rf'(?:"([^"\n]{{1,4096}})"(\S*)|({_WORD}))')
 _UNFINISHED = re.compile(_START + r'(?:"([^"\n]*)|([^\s"]*))$')
-_LINES = re.compile(r"(?::|#L)(\d{1,9})(?:-L?(\d{1,9}))?$")
-_PUNCTUATION = ".,;:!?)]'\""
+_LINES = re.compile(r"[:#]L?(\d{1,9})(?:[-\u2013]L?(\d{1,9})|:\d+)?$")
+_PUNCTUATION = ".,;:!?)]'\"\u3001\u3002\uff01\uff09\uff0c\uff1f"
+_RUN_ON = re.compile(r"\.[A-Za-z][A-Za-z0-9]*+(?=[,:#]|[^\0-~])")
+"""An extension, with the rest of the sentence or an odd range straight after it."""
 
 # How terminals spell the paths of dropped files.
 _WORD_PART = r"""'[^'\n]*'|"[^"\n]*"|\\.|[^ \t\n'"\\]"""
@@ -49,9 +53,12 @@ def mentions(text: str) -> Iterator[list[Mention]]:
         if match[1]:
             yield [Mention(match[1], _span(_LINES.match(match[2].rstrip(_PUNCTUATION))))]
         elif len(word := match[3]) <= 4096 and (bare := word.rstrip(_PUNCTUATION)):
+            bare = bare.replace("\\ ", " ")
             readings = [Mention(word), Mention(bare.removesuffix("'s"))]
             if (lines := _LINES.search(bare)) and lines.start():
                 readings.append(Mention(bare[: lines.start()], _span(lines)))
+            elif extension := _RUN_ON.search(bare, bare.rfind("/") + 1):
+                readings.append(Mention(bare[: extension.end()]))
             yield readings
 
 
@@ -101,19 +108,22 @@ class Mentions(Hook):
     ) -> PromptSubmitted:
         if agent.id != MAIN:
             return prompt
-        parcel = _Parcel()
-        distinct = {readings[-1]: readings for readings in mentions(prompt.typed)}
+        parcel, named = _Parcel(), [*map(tuple, mentions(prompt.typed))]
         if self._takes_drops:  # The screen makes mentions of those that come as a paste.
-            for path in dropped_files(prompt.typed) or dropped_media(prompt.typed):
-                distinct.setdefault(Mention(path), [Mention(path)])
-        for readings in list(distinct.values())[:_MAX_LOOKED_UP]:
+            dropped = dropped_files(prompt.typed) or dropped_media(prompt.typed)
+            named += ((Mention(path),) for path in dropped)
+        meant = (
+            next((m for m in readings if _exists(agent, m.name)), readings[-1])
+            for readings in [*dict.fromkeys(named)][:_MAX_LOOKED_UP]
+        )
+        for mention in dict.fromkeys(meant):
             try:
-                if mention := next((m for m in readings if _exists(agent, m.name)), None):
+                if _exists(agent, mention.name):
                     _attach(parcel, mention, agent, cancel)
-                elif {".", "/"} & set(readings[-1].name):
+                elif {".", "/"} & set(mention.name):
                     raise SaysoError("There is no such file.")
             except (SaysoError, OSError) as error:
-                parcel.problems.append(f"@{readings[-1].name} is not attached. {explain(error)}")
+                parcel.problems.append(f"@{mention.name} is not attached. {explain(error)}")
         self._parcels.append(parcel)
         return replace(prompt, images=(*prompt.images, *parcel.images))
 

@@ -1,5 +1,6 @@
 """Completes `/` with a command and `@` with a file. Files are listed and searched on threads."""
 
+import os
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -18,6 +19,8 @@ from ....tools.mentions import spelled, unfinished
 from ....widgets.status import Status
 from ....widgets.suggestions import Suggestions
 from ....workspace.cancel import CancelToken, in_background
+from ....workspace.errors import SaysoError
+from ....workspace.files.pathpattern import fold
 from ....workspace.files.staging import Files
 from ....workspace.files.walk import Walk, visible_entries
 from ...terminal.commands import is_own_command
@@ -40,12 +43,12 @@ class FileIndex:
 
     def __init__(self, paths: Iterable[str] = ()) -> None:
         self.paths = sorted(paths, key=lambda path: (path.count("/", 0, -1), len(path)))
-        self._folded = [path.casefold() for path in self.paths]
+        self._folded = [*map(fold, self.paths)]
         self._names = [path[path.rfind("/", 0, -1) + 1 :] for path in self._folded]
 
     def search(self, query: str, limit: int) -> list[str]:
         """The best first. Among equals, the nearest to the project's folder."""
-        query, found = query.casefold().removeprefix("./"), dict[int, None]()
+        query, found = fold(query).removeprefix("./"), dict[int, None]()
         for index in self._matches(query):
             found[index] = None
             if len(found) == limit:
@@ -121,6 +124,16 @@ def _files_below(folder: Path, files: Files, cancel: CancelToken) -> Iterator[Pa
                 yield folder / entry.name
             elif entry.name != ".git":
                 yield from _files_below(folder / entry.name, files, cancel)
+
+
+def _suggested(index: FileIndex, files: Files, query: str) -> list[str]:
+    """A name that is typed in full comes first, though it is ignored or too new for the index."""
+    found, name = index.search(query, MAX_FOUND), query.removeprefix("./")
+    with suppress(SaysoError, OSError):
+        exists = os.path.isdir if name.endswith("/") else os.path.isfile
+        if exists(files.tree.locate(files.resolve(name))):
+            return [*dict.fromkeys([name, *found])]
+    return found
 
 
 class _Word(NamedTuple):
@@ -231,7 +244,7 @@ class Completion(Presenter):
         """False lets the prompt be sent."""
         label = self._menu.rows[self._menu.index][0]
         if word.sign == "@":
-            typed_in_full = not self._menu.index and (word.query, "") in self._menu.rows
+            typed_in_full = not self._menu.index and label == word.query.removeprefix("./")
             if not typed_in_full:
                 self._accept()
             return not typed_in_full
@@ -254,7 +267,9 @@ class Completion(Presenter):
         else:
             text = f"{spelled(label)} "
         row, column = prompt.cursor_location
-        result = prompt.replace(text, (row, word.column), (row, column))
+        rest = re.split(r"\s", prompt.document.get_line(row)[column:], maxsplit=1)[0]
+        stop = column + len(rest) * label.endswith(rest)  # The cursor may be inside the name.
+        result = prompt.replace(text, (row, word.column), (row, stop))
         prompt.move_cursor(result.end_location)
         self._just_completed = self._place() if word.sign == "@" and text.endswith(" ") else None
 
@@ -284,7 +299,8 @@ class Completion(Presenter):
         word, index = self._word, self._index
         if word and word.sign == "@" and not self._searching:
             self._searching = True
-            future = in_background(partial(index.search, word.query, MAX_FOUND), "file search")
+            files = self.view.runtime.workspace.files()
+            future = in_background(partial(_suggested, index, files, word.query), "file search")
             future.add_done_callback(
                 lambda _: self.view.call_later(self._found, word, index, future.result())
             )

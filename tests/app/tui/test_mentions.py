@@ -11,6 +11,7 @@ from sayso.workspace.files.guard import PathGuard
 from sayso.workspace.files.staging import Files
 from sayso.workspace.files.tree import Tree
 from support.model_server import call
+from support.sayso import Tui
 
 
 @pytest.fixture
@@ -32,6 +33,14 @@ def run(cli, server):
         ("@a.py#L5-L3?", Mention("a.py", (3, 5))),
         ("@a.py's end", Mention("a.py")),
         ('@"my notes.md":2, then', Mention("my notes.md", (2, 2))),
+        (r"@my\ notes.md", Mention("my notes.md")),
+        ("@a.py:L3-L5", Mention("a.py", (3, 5))),
+        ("@a.py#3-5", Mention("a.py", (3, 5))),
+        ("@a.py:3:17:", Mention("a.py", (3, 3))),
+        ("@a.py:3,9", Mention("a.py")),
+        ("@a.py\N{EM DASH}thanks", Mention("a.py")),
+        ("看看@文档.md的内容", Mention("文档.md")),
+        ("看 @a.py:3-5。", Mention("a.py", (3, 5))),
     ],
 )
 def test_a_mention_is_read_out_of_its_sentence(text, meant):
@@ -100,3 +109,49 @@ def test_the_closest_name_comes_first(query, best):
     paths = ["thread.c", "README.md", "k/sched/core.c", "net/core/", "s/c/h/e/d/score.c", "k/"]
     assert FileIndex(paths).search(query, 3)[0] == best
     assert not FileIndex(paths).search("zz", 3)
+
+
+def test_mentions_need_no_space_between_them():
+    found = mentions("@a.py,@b/@c.ts和@图@2x.png 图@3x.png")
+    assert [readings[-1].name for readings in found] == ["a.py", "b/@c.ts", "图@2x.png"]
+
+
+def test_an_accent_is_found_however_the_disk_spells_it():
+    name = "e\N{COMBINING ACUTE ACCENT}cole.md"
+    assert FileIndex([name]).search("école", 3) == [name]
+
+
+@pytest.mark.parametrize("name", ["notes.log", "./notes.log.md", "out/"])
+def test_enter_sends_a_name_typed_in_full_though_it_is_ignored(server, project, name):
+    for each in ("notes.log", "notes.log.md", "out/a", "layout/b"):
+        (project / each).parent.mkdir(exist_ok=True)
+        (project / each).write_text("x")
+    (project / ".gitignore").write_text("*.log\nout\n")
+    server.script("Seen.")
+
+    async def story(tui):
+        tui.app.prompt.insert(f"see @{name}")
+        await tui.sees("layout/b" if name == "out/" else "▸ notes.log")
+        await tui.press("enter")
+        assert not tui.app.prompt.text
+        await tui.sees(f"Attached {name} (")
+
+    Tui.play(project, server.flags(), story)
+
+
+def test_completing_inside_a_name_leaves_no_tail(server, project):
+    (project / "pager.py").touch()
+
+    async def story(tui):
+        tui.app.prompt.insert("@pager.py")
+        await tui.press(*["left"] * 5, "tab")
+        await tui.until(lambda: " " in tui.app.prompt.text)
+        assert tui.app.prompt.text == "@pager.py "
+
+    Tui.play(project, server.flags(), story)
+
+
+def test_names_that_begin_alike_are_each_attached_once(run, project):
+    for name in ("a.b,c", "a.b,d"):
+        (project / name).write_text("x")
+    assert "Attached a.b,c (1 line), a.b,d (1 line)\n" in run("@a.b,c @a.b,d @a.b,c.").err
