@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from ...agent.conversation.history import History
-from ...agent.conversation.sizes import clip
+from ...agent.conversation.sizes import NOTE_MARK, clip
 from ...agent.events import NoteAdded, NoticeRaised
 from ...agent.hooks import Hook
-from ...agent.messages import ToolCall
+from ...agent.messages import ToolCall, UserMessage
 from ...agent.state import AgentState
 from ...session.features import FeatureRegistry, Finding
 from ...session.grants import Untrusted
@@ -22,6 +23,7 @@ from ...workspace.errors import SaysoError
 from ...workspace.files.guard import PathGuard
 from ...workspace.files.tree import Tree, stamp_of
 from ...workspace.workspace import Workspace
+from ..mentions import MAX_ATTACHMENTS, mentions
 from .reading import Instructions, Reader, Source, sources_in, users_sources
 
 MAX_TOTAL_CHARS = 120_000
@@ -188,21 +190,25 @@ def _read(
 
 
 def _named_paths(agent: AgentState) -> Iterator[Path]:
-    """Those that the latest calls have named."""
-    workspace = agent.workspace
-    calls = [ToolCall(id, c.name, c.arguments) for id, c in agent.history.latest_calls.items()]
+    """Those that the latest calls have named, or the prompts that wait for an answer."""
+    workspace, history = agent.workspace, agent.history
+    calls = [ToolCall(id, c.name, c.arguments) for id, c in history.latest_calls.items()]
     for call in list(calls):
         with suppress(SaysoError):
             calls += agent.tools.parts(call, workspace.files())
-    for call in calls:
-        name = call.arguments.get("path", call.arguments.get("workingDir"))
+    names = [call.arguments.get("path", call.arguments.get("workingDir")) for call in calls]
+    for message in history.messages()[history.settled :]:
+        if isinstance(message, UserMessage) and not message.text.startswith(NOTE_MARK):
+            named = islice(mentions(message.text), MAX_ATTACHMENTS)
+            names += (mention.name for readings in named for mention in readings)
+    for name in names:
         if isinstance(name, str):
             with suppress(SaysoError, OSError):
                 yield workspace.files().resolve(name)
 
 
 def reached_folders(agent: AgentState) -> Iterator[Path]:
-    """The project's folders that the latest calls have named, each after those above it."""
+    """The project's folders that have just been named, each after those above it."""
     workspace = agent.workspace
     for path in _named_paths(agent):
         folder = workspace.project

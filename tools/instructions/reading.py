@@ -18,7 +18,6 @@ from ...workspace.files import frontmatter
 from ...workspace.files.frontmatter import markdown_files
 from ...workspace.files.guard import HiddenPaths, PathGuard
 from ...workspace.files.patterns import compile_glob
-from ...workspace.files.textfile import plain_text
 from ...workspace.files.tree import Stamp, Tree, stamp_of
 from ...workspace.folders import claude_folder, codex_folder, config_folder, opencode_folder
 from ...workspace.git.ignore import is_ignored
@@ -162,7 +161,8 @@ class Reader:
 
     def _imports(self, file: Instructions, names: list[str], tree: Tree) -> Iterator[Path]:
         for name in names:
-            bare = re.sub(r"#.*|[.,;:!?)*]+$", "", name).replace("\\ ", " ")
+            bare = re.sub(r"#.*|(?<=\.md)[^\w./-].*|[.,;:!?)*]+$", "", name, flags=re.ASCII)
+            bare = bare.replace("\\ ", " ")
             # Cursor's rules name files from the project's folder.
             starts = [file.path.parent, *[file.source.folder] * (not file.source.is_users)]
             paths = (start / os.path.expanduser(n) for start in starts for n in (name, bare))
@@ -190,7 +190,8 @@ class Reader:
                     self._check_reach(real, source.folder, guard)
             with tree.open(real) as stream:
                 data = stream.read(MAX_BYTES + 1)
-            fields, text = _parse(data, has_fields=source.is_rule and path == source.path)
+            has_fields = source.is_rule and path == source.path
+            fields, text = frontmatter.parse(data, has_fields=has_fields)
             file = Instructions(source, real, name, text.strip())
             if path == source.path:
                 file = _with_condition(file, fields)
@@ -226,16 +227,6 @@ class Reader:
 
     def _note(self, problem: str) -> None:
         self.problems[problem] = None
-
-
-def _parse(data: bytes, *, has_fields: bool) -> tuple[dict[str, Any], str]:
-    if has_fields:
-        return frontmatter.parse(data)
-    if len(data) > MAX_BYTES:
-        raise SaysoError(f"It is over the limit of {MAX_BYTES >> 20} MB.")
-    if (text := plain_text(data)) is None:
-        raise SaysoError("It is not text.")
-    return {}, text
 
 
 def _with_condition(file: Instructions, given: dict[str, Any]) -> Instructions:

@@ -24,7 +24,9 @@ _CODE = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|`[^`\n]*`", re.MULTILIN
 MAX_FOLDERS = 500
 
 
-def parse(data: bytes, only: Collection[str] = ()) -> tuple[dict[str, Any], str]:
+def parse(
+    data: bytes, only: Collection[str] = (), *, has_fields: bool = True
+) -> tuple[dict[str, Any], str]:
     """The fields, empty if there are none, and the text below them, with line feeds.
 
     `only` names the wanted fields as `plain_keys` does, and saves the time to read the others.
@@ -34,7 +36,7 @@ def parse(data: bytes, only: Collection[str] = ()) -> tuple[dict[str, Any], str]
         raise SaysoError(f"It is over the limit of {MAX_FILE_BYTES >> 20} MB.")
     if (text := plain_text(data)) is None:
         raise SaysoError("It is not text.")
-    if not (opening := _OPENING.match(text)):
+    if not has_fields or not (opening := _OPENING.match(text)):
         return {}, text
     if not (closing := _CLOSING.search(text, opening.end())):
         raise SaysoError("Its front matter has no closing --- line.")

@@ -16,7 +16,7 @@ from ..cancel import CancelToken
 from ..errors import SaysoError
 from ..processes.piped import run_piped
 from ..processes.programs import need_program
-from .textfile import decode, line_feeds
+from .textfile import plain_text
 
 MAX_BYTES = 1024 * 1024
 MAX_YAML_DEPTH = 200
@@ -47,19 +47,15 @@ def new_fault(path: Path, old: bytes | None, new: bytes) -> Fault | None:
     """None also for a language that is not known here, and for a file that is too large."""
     if max(len(old or b""), len(new)) > MAX_BYTES or not (parse := _parser_for(path, new)):
         return None
-    text = _text(new)
+    text = plain_text(new) or ""
     if not (fault := _fault(parse, text)):
         return None
-    old_text = _text(old or b"")
+    old_text = plain_text(old or b"") or ""
     if not (earlier := _fault(parse, old_text)):
         return fault
     # Parsers stop at the first fault, so in a broken file only one on a new line is surely new.
     on_old_line = set(text.split("\n")[fault.line - 1 : fault.line]) <= set(old_text.split("\n"))
     return None if on_old_line or fault.reason == earlier.reason else fault
-
-
-def _text(data: bytes) -> str:
-    return line_feeds(file.text) if (file := decode(data)) else ""
 
 
 _Parser = Callable[[str], Fault | None]

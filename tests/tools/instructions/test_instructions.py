@@ -225,3 +225,23 @@ def test_a_resumed_session_withdraws_only_what_has_gone(h, project):
     h.turn()
     (withdrawn,) = instruction_notes(h)[2:]
     assert "web/AGENTS.md no longer hold" in withdrawn
+
+
+@pytest.mark.parametrize(("name", "rule"), [("web/a.js", True), ("web/", False)])
+def test_a_mention_brings_its_paths_instructions_before_the_first_reply(start, project, name, rule):
+    put(project / "web/AGENTS.md", "Use pnpm.")
+    put(project / ".claude/rules/js.md", "---\npaths: '*.{ts, js}'\n---\nNo jQuery.")
+    put(project / "web/a.js", "")
+    session = start()
+    session.enter(f"Mend @{name}.")
+    sent = "\n".join(message.text for message in session.model.requests[0].messages)
+    assert "Use pnpm." in sent and ("No jQuery." in sent) == rule
+
+
+@pytest.mark.parametrize(
+    "line", ["Follow @style.md's rules.", "见 @style.md。", "@style.md\u2014all"]
+)
+def test_an_import_is_read_out_of_its_sentence(h, project, line):
+    put(project / "AGENTS.md", line)
+    put(project / "style.md", "Tabs.")
+    assert "Tabs." in load(h)[0]
