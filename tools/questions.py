@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any, cast
 
 from ..agent.calls.tool import BadArguments, Result, ToolContext
@@ -20,9 +21,10 @@ MAX_OPTIONS = 9
 MAX_OPTION_CHARS = 300
 MAX_QUESTION_CHARS = 4000
 
-_MARK = re.compile(r"^(?:#{1,3} |\*\*)(plan|answer)\b", re.IGNORECASE | re.MULTILINE)
+_MARK = re.compile(r"(?im)^(?:#{1,3} |\*\*)(?:(?:implementation|revised|updated) )?(plan|answer)\b")
 _STEP = re.compile(r"^\s*(?:\d+[.)]|[-*]) ", re.MULTILINE)
 _ASKS = re.compile(r"\s*(?:what|why|where|which|who|when|explain|describe)\b", re.IGNORECASE)
+_SKIPPED = "The user chose not to answer. Do not ask this again."
 _QUESTION_MARKS = ("?", "\N{FULLWIDTH QUESTION MARK}", "\N{ARABIC QUESTION MARK}")
 
 
@@ -87,18 +89,23 @@ class AskUserTool:
     )
 
     def invoke(self, arguments: Json, context: ToolContext) -> Result:
-        question = _question(arguments)
+        several: Any = arguments.get("questions")  # As Claude Code has it.
+        listed = cast(list[Any], several) if several and isinstance(several, list) else [arguments]
+        questions = [*map(_question, listed)]
         if not context.can_ask:
             raise SaysoError(
                 "Nobody can be asked in this run. Choose what is safest, and say what you assumed."
             )
-        answer = context.ask(question)
-        if not answer:
-            raise SaysoError("The user chose not to answer. Do not ask this again.")
-        return Result(f"The user answers: {answer}", answer[:MAX_OPTION_CHARS])
+        if not (answers := [*takewhile(bool, map(context.ask, questions))]):
+            raise SaysoError(_SKIPPED)
+        rows = [*(f"The user answers: {answer}" for answer in answers), _SKIPPED]
+        named = len(questions) > 1
+        texts = (f"{q.text}\n" * named + row for q, row in zip(questions, rows, strict=False))
+        return Result("\n".join(texts), "; ".join(answers)[:MAX_OPTION_CHARS])
 
 
-def _question(arguments: Json) -> Question:
+def _question(entry: Any) -> Question:
+    arguments = cast(Json, entry) if isinstance(entry, dict) else {"question": entry}
     text, given = arguments.get("question"), cast(object, arguments.get("options") or [])
     if not isinstance(text, str) or not text.strip():
         raise BadArguments("question must be text.")
@@ -106,7 +113,11 @@ def _question(arguments: Json) -> Question:
         raise BadArguments(f"The question is over the limit of {MAX_QUESTION_CHARS} characters.")
     if not isinstance(given, list) or len(entries := cast(list[Any], given)) > MAX_OPTIONS:
         raise BadArguments(f"options must be a list of at most {MAX_OPTIONS} texts.")
-    return Question(text.strip(), tuple(dict.fromkeys(map(_option, entries))))
+    options = [*map(_option, entries)]
+    # The screen numbers them.
+    if all(option.startswith((f"{n}. ", f"{n}) ")) for n, option in enumerate(options, 1)):
+        options = [option[3:] for option in options]
+    return Question(text.strip(), tuple(dict.fromkeys(options)))
 
 
 def _option(entry: Any) -> str:

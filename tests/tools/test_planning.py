@@ -49,6 +49,7 @@ def test_with_nobody_to_ask_the_plan_is_the_answer(harness):
         ("explain page()", "It slices.", False),
         ("Fix the pager", "There are two pagers. Which one?", False),
         ("Can you fix the pager?", "I have read it.\n\n## Plan\n1. Fix the slice.", True),
+        ("Why not keep it?", "## Revised plan\n1. Keep the slice.", True),
         ("Fix the pager", "1. Fix the slice.\n\nShall I?", True),
     ],
 )

@@ -34,3 +34,19 @@ def test_bad_arguments_do_not_reach_the_user(harness, bad):
 def test_a_number_is_an_options_text_before_it_is_its_place():
     question = Question("How many?", ("2", "4", "many"))
     assert [*map(question.answer_for, ["2", " 3", "7"])] == ["2", "many", "7"]
+
+
+def test_questions_in_claude_codes_shape_are_asked_in_turn(harness):
+    harness.answers = [Verdict("approve", message="Red"), REJECT]
+    questions = [{"question": text, "options": [{"label": "Red"}]} for text in ("A?", "B?", "C?")]
+    text = harness.call("AskUserQuestion", questions=questions).text
+    assert [request.subject.text for request in harness.asked] == ["A?", "B?"]
+    assert text.startswith("A?\nThe user answers: Red\n") and "not to answer" in text
+
+
+@pytest.mark.parametrize(
+    ("given", "shown"), [(["1. Red", "2) Blue"], ("Red", "Blue")), (["1. Mai", "3. Mai"], None)]
+)
+def test_options_are_not_numbered_twice(harness, given, shown):
+    harness.call("ask_user", question="Which?", options=given)
+    assert harness.asked[0].subject.options == (shown or tuple(given))
