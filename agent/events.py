@@ -72,6 +72,8 @@ class NoteAdded(Event):
     text: str
     topic: str = ""
     """A later note on the same topic supersedes this one."""
+    seen: tuple[tuple[str, str], ...] = ()
+    """Each file that it shows, with the blob of that version."""
 
 
 @dataclass(frozen=True, slots=True)

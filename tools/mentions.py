@@ -132,9 +132,8 @@ class Mentions(Hook):
         while agent.id == MAIN and self._parcels:
             parcel = self._parcels.pop(0)
             if parcel.texts:
-                agent.emit(NoteAdded("\n\n".join(parcel.texts)))
+                agent.emit(NoteAdded("\n\n".join(parcel.texts), seen=(*parcel.seen.items(),)))
                 agent.emit(NoticeRaised(f"Attached {', '.join(parcel.names)}"))
-                agent.history.seen.update(parcel.seen)
             if more := parcel.problems[_MAX_WARNINGS:]:
                 parcel.problems[_MAX_WARNINGS:] = [f"Nor are {len(more)} more."]
             if parcel.problems:

@@ -23,6 +23,7 @@ _TOOLS = {
     "glob": "find",
     "grep": "search_file_content grep_search grep_files",
     "apply_patch": "applypatch",
+    "todo": "update_plan write_todos",
 }
 """Beside Claude Code's names, which pi and opencode write in lower case."""
 
@@ -58,7 +59,8 @@ _ARGUMENTS = {
     },
     "process": {"id": "session_id job_id", "text": "chars"},
     "spawn": {"task": "prompt", "label": "description", "agent": "subagent_type"},
-    "skill": {"name": "skill"},
+    "skill": {"name": "skill", "arguments": "args"},
+    "todo": {"items": "plan"},
 }
 """For each argument of a tool, the names that it has elsewhere."""
 
@@ -263,6 +265,11 @@ def _process(given: Json) -> None:
         given |= {"action": "wait", "timeout_ms": pause}
 
 
+def _skill(given: Json) -> None:
+    if given.keys() <= {"name", "arguments"} and "name" in given:
+        given["action"] = "activate"
+
+
 def _patch_in(given: Json) -> str:
     """The patch of a command that is only `apply_patch` with a here-document."""
     found = _PATCH_COMMAND.fullmatch(str(given.get("command")))
@@ -275,5 +282,6 @@ _HABITS: dict[str, tuple[str, Callable[[Json], list[str] | None]]] = {
     "grep": ("output_mode", _grep),
     "exec": ("workingDir", _exec),
     "process": ("action", _process),
+    "skill": ("action", _skill),
 }
 """Each with an argument that tells sayso's tool from a program's own of the same name."""

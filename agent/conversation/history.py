@@ -96,6 +96,7 @@ class History:
                 self.told[event.topic] = event.text
                 if event.topic.startswith(SKILL_TOPIC):
                     self.skills[event.topic.removeprefix(SKILL_TOPIC)] = event.text
+                self.seen.update(event.seen)
                 self._note(event.text)
             case ev.TurnEnded():
                 self._close_calls()

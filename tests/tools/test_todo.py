@@ -2,10 +2,10 @@ from contextlib import closing
 
 import pytest
 
-from sayso.agent.calls.toolbox import schema_text
+from sayso.agent.calls.toolbox import Toolbox, schema_text
 from sayso.agent.events import Todo
 from sayso.tools.todo import TodoTool
-from support.harness import Harness, error_of
+from support.harness import Harness, error_of, tool_call
 
 
 @pytest.fixture
@@ -52,3 +52,9 @@ def test_a_bad_list_is_refused_and_the_old_one_stays(h, items, fault):
 
 def test_its_spec_is_small():
     assert len(schema_text(TodoTool.spec)) < 350
+
+
+def test_codexs_plan_is_a_to_do_list():
+    plan = [{"step": "Read", "status": "in_progress"}]
+    call, _ = Toolbox([TodoTool()]).mend(tool_call("update_plan", plan=plan, explanation="Why"))
+    assert (call.name, call.arguments) == ("todo", {"items": plan})

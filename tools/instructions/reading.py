@@ -6,6 +6,7 @@ Until the user trusts more, a project's imports reach only its own files that ar
 import os
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -18,6 +19,7 @@ from ...workspace.files import frontmatter
 from ...workspace.files.frontmatter import markdown_files
 from ...workspace.files.guard import HiddenPaths, PathGuard
 from ...workspace.files.patterns import compile_glob
+from ...workspace.files.textfile import plain_text
 from ...workspace.files.tree import Stamp, Tree, stamp_of
 from ...workspace.folders import claude_folder, codex_folder, config_folder, opencode_folder
 from ...workspace.git.ignore import is_ignored
@@ -86,10 +88,17 @@ def sources_in(folder: Path, tree: Tree) -> Iterator[Source]:
     yield from (Source(path, folder) for path in _first(folder, ("CLAUDE.local.md",), tree))
 
 
+def _is_blank(place: Path) -> bool:
+    """An editor may leave a line end in a file that was emptied."""
+    with suppress(OSError):
+        text = plain_text(place.read_bytes()) if place.stat().st_size < 100 else None
+        return text is not None and not text.strip()
+    return False
+
+
 def _first(folder: Path, names: tuple[str, ...], tree: Tree) -> Iterator[Path]:
     for name in names:
-        place = tree.locate(folder / name)
-        if os.path.isfile(place) and os.path.getsize(place):
+        if os.path.isfile(place := tree.locate(folder / name)) and not _is_blank(place):
             yield folder / name
             return
 

@@ -155,3 +155,12 @@ def test_names_that_begin_alike_are_each_attached_once(run, project):
     for name in ("a.b,c", "a.b,d"):
         (project / name).write_text("x")
     assert "Attached a.b,c (1 line), a.b,d (1 line)\n" in run("@a.b,c @a.b,d @a.b,c.").err
+
+
+def test_a_resumed_session_knows_which_version_was_attached(run, server, project):
+    (project / "a.txt").write_text("first\n")
+    run("See @a.txt")
+    (project / "a.txt").write_text("the user's\n")
+    write = call("write_file", path="a.txt", content="stale\n")
+    run("Rewrite it", "--continue", "--mode", "auto", steps=(write, "Done."))
+    assert (project / "a.txt").read_text() == "the user's\n"

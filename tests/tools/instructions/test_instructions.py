@@ -192,6 +192,12 @@ def instruction_notes(session):
     return [n.text for n in session.events(NoteAdded) if n.topic.startswith("instructions")]
 
 
+def test_an_override_that_holds_only_a_line_end_hides_nothing(h, project):
+    (project / "AGENTS.override.md").write_bytes(b"\xef\xbb\xbf\r\n")
+    (project / "AGENTS.md").write_text("Use tabs.")
+    assert "Use tabs." in load(h)[0]
+
+
 @pytest.mark.parametrize("name", ["AGENTS.md", "AGENTS.override.md", "web/AGENTS.md"])
 def test_those_of_a_discarded_draft_are_withdrawn_once(start, name):
     session = start()

@@ -23,6 +23,11 @@ def test_descriptions_come_first_and_a_body_only_when_activated(start, project, 
     assert "Tag it." in text and "steps.md" in text and not session.asked
 
 
+def test_a_skill_is_activated_as_claude_code_calls_it(start, project):
+    skill(project, "release", body="Tag $ARGUMENTS.")
+    assert "Tag 2.1." in start().call("Skill", skill="release", args="2.1").text
+
+
 def test_a_skill_in_use_outlasts_compaction(start, project):
     skill(project, "release"), skill(project, "review", body="Read it twice.")
     session = start()
