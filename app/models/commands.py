@@ -1,7 +1,7 @@
 """/model and /effort."""
 
-from collections.abc import Generator
-from contextlib import closing, contextmanager, suppress
+import sys
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
@@ -18,6 +18,7 @@ from .opening import ConfiguredModel, describe, models_of, open_served
 from .services import ServiceConfig, provider_names, service_for
 
 if TYPE_CHECKING:
+    from ..plain.frontend import PlainFrontend
     from ..tui.frontend import ScreenFrontend
     from .dialog import Dialog
 
@@ -92,18 +93,18 @@ def _service(runtime: Runtime, name: str) -> ServiceConfig:
     return service_for(name, runtime.settings, runtime.options)
 
 
-@contextmanager
-def _dialog(invocation: Invocation) -> "Generator[Dialog]":
+def _dialog(invocation: Invocation) -> "AbstractContextManager[Dialog]":
     from .dialog import PickDialog
 
-    if invocation.frontend.kind is FrontendKind.SCREEN:
+    frontend, cancel = invocation.frontend, invocation.cancel
+    if frontend.kind is FrontendKind.SCREEN:
         from ..tui.setup import ScreenDialog
 
-        screen = cast("ScreenFrontend", invocation.frontend)
-        with closing(ScreenDialog(screen.app, screen.controller, invocation.cancel)) as dialog:
-            yield dialog
-    else:
-        yield PickDialog(invocation.frontend, invocation.cancel)
+        screen = cast("ScreenFrontend", frontend)
+        return closing(ScreenDialog(screen.app, screen.controller, cancel))
+    if frontend.kind is FrontendKind.TERMINAL and sys.stdin.isatty():
+        return cast("PlainFrontend", frontend).dialog(cancel)
+    return nullcontext(PickDialog(frontend, cancel))
 
 
 def _current_service(runtime: Runtime) -> ServiceConfig | None:

@@ -41,7 +41,7 @@ class PickDialog:
 
     def ask(self, page: Page) -> str:
         instead = "the key's variable" if page.entry == "secret" else "the config"
-        self._frontend.show(f"{page.title}: that needs the full screen, or {instead}.", "warning")
+        self._frontend.show(f"{page.title}: that needs sayso on a terminal, or {instead}.", "warning")
         raise Back
 
     def search(self, title: str, choices: Sequence[tuple[str, str]]) -> int:

@@ -24,6 +24,7 @@ from ..startup import new_controller, start
 from ..terminal.commands import is_own_command, run_own_command
 from ..terminal.signals import on_stop_signals
 from .console import Console, ConsoleQueue
+from .dialog import LineDialog
 from .renderer import EventRenderer, notice
 from .review import Reviewer
 
@@ -157,15 +158,13 @@ class PlainFrontend(Frontend):
             self._console.out.line(f"The mode is now {mode}.")
         self._mode = None
 
+    def dialog(self, cancel: CancelToken) -> nullcontext[LineDialog]:
+        return nullcontext(LineDialog(self._queue, cancel))
+
     def _boot(self, cancel: CancelToken) -> None:
         """On a terminal, a missing model is set up. A pipe gets a sentence on how to."""
-
-        def open_dialog():
-            from .dialog import LineDialog
-
-            return nullcontext(LineDialog(self._queue, cancel))
-
-        start(self._controller, cancel, open_dialog if self._console.is_terminal else None)
+        open_dialog = partial(self.dialog, cancel) if self._console.is_terminal else None
+        start(self._controller, cancel, open_dialog)
 
     def _listen(self, more: CancelToken) -> None:
         if not self._controller.working:

@@ -2,11 +2,12 @@
 
 import os
 import subprocess
+import sys
 import threading
 
 import pytest
 
-from support.model_server import call, held, stalled
+from support.model_server import ModelServer, call, held, stalled
 from support.programs import missing
 from support.sayso import SAYSO, run_sayso
 from support.terminal import Terminal
@@ -118,6 +119,32 @@ def test_the_first_run_asks_by_numbers_and_hides_the_key(project):
         terminal.sees("Key, or Enter")
         terminal.type("sk-hush\x03")
         assert terminal.ended() == 130 and terminal.modes == terminal.modes_at_start
+    assert b"hush" not in terminal.output
+
+
+def answer(terminal, *steps):
+    """Each step is the words of a prompt, and what to type at it."""
+    for words, typed in steps:
+        terminal.until(lambda w=words: w.encode() in terminal.output.rpartition(b"\n")[2])
+        before = terminal.output.count(b"\n")
+        terminal.type(f"{typed}\r")
+        terminal.until(lambda n=before: terminal.output.count(b"\n") > n)
+
+
+def test_model_takes_an_address_and_a_key(project, server):
+    program = (
+        "from sayso.providers.local.discovery import USUAL_PORTS; USUAL_PORTS.clear(); "
+        "from sayso.app.cli import main; main()"
+    )
+    command = [sys.executable, "-c", program, "--plain", *server.flags("chat")]
+    with (
+        ModelServer(key="sk-hush") as other,
+        Terminal(command, project, (100, 80), {"TERM": "dumb"}) as terminal,
+    ):
+        other.script("From the other.")
+        answer(terminal, ("> ", "/model"), *[("Number, or", "2")] * 3, ("Answer, or", other.url))
+        answer(terminal, ("Key, or", "sk-hush"), ("Number, or", "1"), ("> ", "Hi"))
+        terminal.sees("From the other.")
     assert b"hush" not in terminal.output
 
 
