@@ -1,9 +1,10 @@
 """A run's result: its Execution or its error, and the tool that takes a typed answer."""
 
 import json
+import sys
 import typing
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import UnionType
 from typing import Any, Generic, TypeVar
 
@@ -28,7 +29,7 @@ class FinalResult(Hook):
     """The `final_result` tool. It is also the hook that keeps a turn going until it is called."""
 
     def __init__(self, returns: Any) -> None:
-        self._adapter: TypeAdapter[Any] = TypeAdapter(_portable(returns, ()))
+        self._adapter: TypeAdapter[Any] = TypeAdapter(_portable(returns, {}))
         schema = compact(self._adapter.json_schema())
         self._wrapped = "properties" not in schema
         if self._wrapped:
@@ -63,20 +64,19 @@ class FinalResult(Hook):
             )
 
 
-def _portable(kind: Any, within: tuple[Any, ...]) -> Any:
+def _portable(kind: Any, twins: dict[Any, Any]) -> Any:
     """Before Python 3.12, pydantic takes a TypedDict only from typing_extensions."""
-    if typing.is_typeddict(kind) and kind not in within:
-        fields: Json = {}
-        for name, hint in typing.get_type_hints(kind, include_extras=True).items():
-            hint = _portable(hint, (*within, kind))
-            marked = typing.get_origin(hint) in (typing.Required, typing.NotRequired)
-            optional: Any = typing.NotRequired
-            fields[name] = hint if marked or name in kind.__required_keys__ else optional[hint]
-        make: Any = typing_extensions.TypedDict
-        return make(kind.__name__, fields)
+    if sys.version_info < (3, 12) and typing.is_typeddict(kind):
+        if kind not in twins:  # It is filled in afterwards, since its fields may name it.
+            make: Any = typing_extensions.TypedDict
+            twin = twins[kind] = make(kind.__name__, {})
+            hints = typing.get_type_hints(kind, include_extras=True)
+            twin.__annotations__ = {name: _portable(hint, twins) for name, hint in hints.items()}
+            twin.__required_keys__ = kind.__required_keys__
+        return twins[kind]
     origin: Any = typing.get_origin(kind)
     arguments = typing.get_args(kind)
-    if (changed := tuple(_portable(each, within) for each in arguments)) == arguments:
+    if (changed := tuple(_portable(each, twins) for each in arguments)) == arguments:
         return kind
     if origin is UnionType:
         origin = typing.Union
@@ -118,3 +118,7 @@ class AgentError(SaysoError):
         super().__init__(message)
         self.outcome: Outcome = outcome
         self.execution = execution
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """So that it can come back from a process pool. A draft stays with its own process."""
+        return type(self), (str(self), self.outcome, replace(self.execution, _pending=[]))

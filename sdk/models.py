@@ -3,11 +3,12 @@
 import os
 import threading
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 from ..agent.messages import Reply, Text, ToolCall, ToolResult
 from ..agent.provider import ModelError, ModelRequest, OnDelta, Provider
-from ..providers.choice import SERVERS, ModelChoice
+from ..providers.choice import SERVERS, Access, ModelChoice, key_variable
 from ..providers.connect import connect
 from ..tools.extensions.own_tool import Awaiter, awaited
 from ..workspace.cancel import CancelToken
@@ -39,15 +40,14 @@ def model(
 
         wanted = plan(name, state_folder() / "local")
         return LocalProvider(prepare(wanted, lambda _: None, CancelToken()))
+    choice = ModelChoice(name, base_url, api, None, effort, max_output_tokens, shown_name=name)
+    advice = "Pass a valid api_key." if api_key else f"Set {key_variable(provider)} to a valid one."
     if provider in SERVERS:
-        name, base_url = f"openai/{rest}", base_url or SERVERS[provider]
-        api_key = api_key or os.environ.get(f"{provider.upper()}_API_KEY")
+        url = base_url or SERVERS[provider]
+        choice = replace(choice, name=f"openai/{rest}", base_url=url, third_party=True)
+        api_key = api_key or os.environ.get(key_variable(provider))
     key = Secret(api_key) if api_key else None
-    connected = connect(
-        ModelChoice(
-            name, base_url, api, key, effort, max_output_tokens, third_party=provider in SERVERS
-        )
-    )
+    connected = connect(replace(choice, key=key, access=Access(to_set_key=advice)))
     if provider in ("ollama", "lmstudio"):
         from ..providers.windows import WatchedProvider
 

@@ -5,6 +5,7 @@ import contextvars
 import inspect
 import json
 import tempfile
+import weakref
 from collections import Counter
 from collections.abc import Awaitable, Callable, Generator, Iterable, Mapping
 from concurrent.futures import Future
@@ -125,6 +126,7 @@ class AgentRun:
         self._raised: list[Exception] = []
         # It holds the bytes of a draft, so it lasts as long as the Execution that may apply one.
         self._state = tempfile.TemporaryDirectory(prefix="sayso-", ignore_cleanup_errors=True)
+        weakref.finalize(self, self._state.cleanup)  # Left to itself, it would warn.
 
     def execute(self, loop: asyncio.AbstractEventLoop | None = None) -> Execution[Any]:
         final = None if self.returns in (None, str) else FinalResult(self.returns)

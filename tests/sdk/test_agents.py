@@ -1,7 +1,11 @@
 import asyncio
+import gc
 import json
+import pickle
 import socket
+import tempfile
 import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date
@@ -37,6 +41,10 @@ class Inner(TypedDict):
 class AsTypedDict(TypedDict):
     day: date
     more: NotRequired[list[Inner] | None]
+
+
+class Branch(TypedDict, total=False):
+    below: list["Branch"]
 
 
 class Lookup:
@@ -293,3 +301,37 @@ def test_only_an_approval_lets_a_drafted_command_reach_a_port(confined, approve)
 def test_a_models_name_in_place_of_a_model_says_what_to_pass():
     with pytest.raises(TypeError, match=r"model\('anthropic/some'\)"):
         agent("Hello", model="anthropic/some")
+
+
+def test_a_typed_dict_may_hold_its_own_kind():
+    llm = ScriptedModel([Call("final_result", below=[7]), Call("final_result", below=[{}])])
+    assert agent("Draw it", model=llm, returns=Branch) == {"below": [{}]}
+
+
+@pytest.mark.parametrize(("key", "advice"), [(None, "GROQ_API_KEY"), ("wrong", "api_key")])
+def test_a_service_keeps_its_name_and_a_refused_key_says_which_to_set(key, advice):
+    with ModelServer(key="right") as server:
+        llm = sdk.model("groq/x", base_url=f"{server.url}/v1", api_key=key)
+        with pytest.raises(AgentError, match=advice):
+            agent("Go", model=llm)
+    assert llm.name == "groq/x"
+
+
+def test_an_error_can_come_back_from_another_process(project):
+    llm = ScriptedModel([Call("write_file", path="a", content="x")])
+    workspace = DirectoryWorkspace(project, allow=ALL, draft=True)
+    with pytest.raises(AgentError) as raised:
+        agent("Go", model=llm, workspace=workspace, tools=[Editor()])
+    error = pickle.loads(pickle.dumps(raised.value))
+    assert (str(error), error.outcome) == (str(raised.value), "failed")
+    assert error.execution.diffs == raised.value.execution.diffs != ()
+
+
+def test_a_draft_is_cleared_away_without_a_warning(project, home, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(home))
+    workspace = DirectoryWorkspace(project, allow=ALL, draft=True)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        run_agent("Go", model=ScriptedModel(["Done."]), workspace=workspace).apply()
+        gc.collect()
+    assert not [*home.glob("sayso-*")] and "sayso-" not in str([w.message for w in caught])
