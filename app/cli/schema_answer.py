@@ -19,7 +19,7 @@ from ...workspace.errors import SaysoError, explain
 from ...workspace.files.textfile import decode
 
 MAX_RETRIES = 3
-_FENCED = re.compile(r"^```\w*\n(.*?)\n```$", re.DOTALL | re.MULTILINE)
+_FENCED = re.compile(r"^ *```\w*[ \r]*\n(.*?)```[ \r]*$", re.DOTALL | re.MULTILINE)
 _ONLY_JSON = "Your last reply must be only one JSON value that fits this JSON Schema."
 
 

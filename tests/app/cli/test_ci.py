@@ -64,6 +64,12 @@ def test_an_answer_that_does_not_fit_the_schema_is_asked_for_again(cli, server, 
     assert cli("run", *server.flags(), *schema, "--continue", "Again").out == '{"bugs":[]}\n'
 
 
+@pytest.mark.parametrize("form", ["```json\r\n%s\r\n```\r\n", " ```json \n%s\n ``` ", "```\n%s```"])
+def test_a_loosely_written_code_block_is_read(cli, server, schema, form):
+    server.script(form % '{"bugs": []}')
+    assert cli("run", *server.flags(), *schema, "Go").out == '{"bugs":[]}\n'
+
+
 def test_a_run_fails_when_no_answer_fits(cli, server, schema):
     server.script("None.", "{}", '{"bugs": [], "n": NaN}', "[]")
     ran = cli("run", *server.flags(), *schema, "Go")
