@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from typing import TypeVar
@@ -30,13 +31,13 @@ class EditorConnection:
     """Sends a session's updates to the editor, in order."""
 
     def __init__(
-        self, client: acp.Client, session: str, files: schema.FileSystemCapabilities
+        self, client: acp.Client, session: str, cwd: str, files: schema.FileSystemCapabilities
     ) -> None:
         self.client, self.session = client, session
         self.loop = asyncio.get_running_loop()
         self.is_known = False
         """Whether the editor has the session's id, and so can be asked about it."""
-        self._files = files
+        self._cwd, self._project, self._files = cwd, os.path.realpath(cwd), files
         self._queue = asyncio.Queue[Make | asyncio.Event]()
         self._sending = asyncio.create_task(self._send())
 
@@ -65,7 +66,9 @@ class EditorConnection:
         """Blocks. None if the editor does not tell."""
         if self.is_known and self._files.read_text_file:
             with suppress(Exception):
-                asking = self.client.read_text_file(session_id=self.session, path=path)
+                asking = self.client.read_text_file(
+                    session_id=self.session, path=self._as_opened(path)
+                )
                 return self._answer_to(asking).content
         return None
 
@@ -74,11 +77,15 @@ class EditorConnection:
         if self._files.write_text_file:
             with suppress(Exception):
                 asking = self.client.write_text_file(
-                    session_id=self.session, path=path, content=text
+                    session_id=self.session, path=self._as_opened(path), content=text
                 )
                 self._answer_to(asking)
                 return True
         return False
+
+    def _as_opened(self, path: str) -> str:
+        """An editor that opened the project through a link knows its files by that way."""
+        return os.path.join(self._cwd, os.path.relpath(path, self._project))
 
     def _answer_to(self, request: Awaitable[T]) -> T:
         limited = asyncio.wait_for(request, SECONDS_FOR_A_BUFFER)

@@ -79,7 +79,7 @@ class AcpServer:
         self._options = replace(self._options, continue_last=False, resume=None)
         with _explained():
             path = await asyncio.to_thread(session_path, options)
-        session = await self._open(options, path, mcp_servers)
+        session = await self._open(cwd, options, path, mcp_servers)
         return schema.NewSessionResponse(session_id=path.stem, modes=session.modes())
 
     async def load_session(
@@ -157,18 +157,18 @@ class AcpServer:
             if id not in self._sessions or self._sessions[id].project != project:
                 raise acp.RequestError(_NOT_FOUND, f"{project} has no session {id}.")
             path = log_path(project, id)
-        session = await self._open(replace(self._options, project=project), path, servers)
+        session = await self._open(cwd, replace(self._options, project=project), path, servers)
         session.greet(replay=replay)
         await session.connection.flushed()
         return session.modes()
 
     async def _open(
-        self, options: Options, path: Path, servers: list[EditorServer] | None
+        self, cwd: str, options: Options, path: Path, servers: list[EditorServer] | None
     ) -> EditorSession:
         async with self._opening:
             if earlier := self._sessions.pop(path.stem, None):
                 await earlier.close()
-            connection = EditorConnection(self._client, path.stem, self._files)
+            connection = EditorConnection(self._client, path.stem, cwd, self._files)
             session = EditorSession(options, path, servers or [], connection)
             try:
                 with _explained():

@@ -121,3 +121,16 @@ def test_a_file_that_the_editor_cannot_read_comes_from_the_disk(play, server, fi
 
     assert not play(story).written
     assert file.read_text("cp1252") == "Les élèves préfèrent déjà 2 à côté.\n"
+
+
+def test_a_project_opened_through_a_link_has_its_buffers_too(play, server, file, tmp_path):
+    (link := tmp_path / "link").symlink_to(file.parent)
+    server.script(EDIT, "Done.")
+
+    async def story(editor):
+        editor.buffers[link / "a.txt"] = UNSAVED
+        await editor.new(link)
+        await editor.say("Go", answers=["approve"])
+
+    assert play(story).buffers == {link / "a.txt": file.read_text()}
+    assert file.read_text() == UNSAVED.replace("two", "2")
