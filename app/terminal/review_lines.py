@@ -1,7 +1,7 @@
 """A request or a change as plain lines to review, and the yes or no that follows on a terminal."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from ...agent.review.requests import Action, Commands, Question, Request
 from ...session.options import UsageError
@@ -83,17 +83,23 @@ def heading(diff: FileDiff) -> str:
 def hunk_lines(diff: FileDiff, hunk: Hunk) -> Iterator[str]:
     position = max(hunk[0].old.start - _CONTEXT_LINES, 0)
     yield f"@@ line {position + 1}" + _scope(diff, hunk)
+    rows: list[tuple[str, str]] = []
     for run in hunk:
-        yield from (_marked(" ", line) for line in diff.old_lines[position : run.old.start])
-        yield from (_marked("-", diff.old_lines[index]) for index in run.old)
-        yield from (_marked("+", diff.new_lines[index]) for index in run.new)
+        rows += ((" ", line) for line in diff.old_lines[position : run.old.start])
+        rows += (("-", diff.old_lines[index]) for index in run.old)
+        rows += (("+", diff.new_lines[index]) for index in run.new)
         position = run.old.stop
-    yield from (_marked(" ", line) for line in diff.old_lines[position : position + _CONTEXT_LINES])
+    rows += ((" ", line) for line in diff.old_lines[position : position + _CONTEXT_LINES])
+    yield from _marked(rows)
 
 
-def _marked(mark: str, line: str) -> str:
-    end = "" if line.endswith("\n") or mark == " " else " (no line end)"
-    return mark + sanitize(line.removesuffix("\n"), strict=True) + end
+def _marked(rows: Sequence[tuple[str, str]]) -> Iterator[str]:
+    """Each row is a mark and a line. CRLF is shown unless the old lines and the new all have it."""
+    ends = [(mark, line.endswith("\r\n")) for mark, line in rows if line.endswith("\n")]
+    is_usual = all(crlf for _, crlf in ends) and any(mark != "+" for mark, _ in ends)
+    for mark, line in rows:
+        note = "" if line.endswith("\n") or mark == " " else " (no line end)"
+        yield mark + sanitize(line.removesuffix("\r\n" if is_usual else "\n"), strict=True) + note
 
 
 def _scope(diff: FileDiff, hunk: Hunk) -> str:
@@ -151,9 +157,9 @@ def passage_lines(folded: Folded, passage: Passage) -> Iterator[str]:
             f", moved from {place_of(folded.files, origin, first if first.side == 'new' else None)}"
         )
     yield one_line(title, strict=True)
-    for above, (kind, line) in zip([lines[0], *lines], passage.rows, strict=False):
-        yield from filter(None, [gap_between(above, line)])
-        yield _marked(_MARKS[kind], folded.text(line))
+    marked = _marked([(_MARKS[kind], folded.text(line)) for kind, line in passage.rows])
+    for above, line, text in zip([lines[0], *lines], lines, marked, strict=False):
+        yield from filter(None, [gap_between(above, line), text])
 
 
 def fold_lines(folded: Folded, fold: Fold) -> Iterator[str]:
@@ -161,6 +167,6 @@ def fold_lines(folded: Folded, fold: Fold) -> Iterator[str]:
     renamed = dict.fromkeys(piece.new_file for piece in fold.pieces if fold.kind == "renamed")
     for file in [folded.files[index] for index in renamed][: len(renamed) > 1]:
         yield one_line(f"  {file.old_name} → {file.diff.name}", strict=True)
-    for line in fold.example:
-        mark = " " if fold.kind == "moved" else "-" if line.side == "old" else "+"
-        yield "  " + _marked(mark, folded.text(line))
+    marks = {"old": " ", "new": " "} if fold.kind == "moved" else {"old": "-", "new": "+"}
+    rows = [(marks[line.side], folded.text(line)) for line in fold.example]
+    yield from (f"  {text}" for text in _marked(rows))

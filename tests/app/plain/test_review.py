@@ -136,3 +136,21 @@ def test_a_withdrawn_request_is_told_and_its_answer_goes_to_no_other(user, monke
     shown = capsys.readouterr().out
     assert "Withdrawn: Run" in shown and "Request from tests: Run" in shown
     assert desk.console.message(CancelToken(), []) == "y"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "shown"),
+    [
+        (b"a\r\nb\r\n", b"a\r\nB\r\n", " a\n-b\n+B\n"),
+        (b"a\nb\n", b"a\nB\r\n", " a\n-b\n+B␍\n"),
+        (b"a\r\nb\r\n", b"a\r\nB\n", " a␍\n-b␍\n+B\n"),
+        (b"a\r\nb\r\n", b"a\r\nB\r\r\n", " a\n-b\n+B␍\n"),
+        (b"", b"a\r\n", "+a␍\n"),
+    ],
+)
+def test_line_ends_are_shown_only_where_they_are_news(user, tmp_path, capsys, old, new, shown):
+    blobs = BlobStore(tmp_path)
+    before, after = (File(blobs.put(data), 0o644) for data in (old, new))
+    user("n")
+    line_answerer()(Request("f", (diff_change(Change("/p/f", before, after), blobs, Path("/p")),)))
+    assert f"@@ line 1\n{shown}" in capsys.readouterr().out
