@@ -9,7 +9,7 @@ from typing import Any, Literal, assert_never
 from acp import schema
 
 from ...agent import events as ev
-from ...agent.conversation.history import message_of, without_rewound
+from ...agent.conversation.history import without_rewound
 from ...agent.log.masked import masked_diff
 from ...agent.log.meter import Meter
 from ...agent.messages import Reasoning, Reply
@@ -19,7 +19,7 @@ from ...widgets.text.sanitize import one_line
 from ...workspace.changeset import Changeset
 from ...workspace.diff import FileDiff, diff_changeset, name_some
 from ...workspace.errors import SaysoError
-from ...workspace.files.patch import gist
+from ..terminal.progress import result_of, subject_of
 from .connection import Update
 from .content import (
     Content,
@@ -87,6 +87,7 @@ class UpdateRenderer:
         self._files: dict[str, Path | None] = {}
         """By card, the file that each unfinished call names."""
         self._changes: dict[str, list[FileDiff]] = {}
+        self._rejected: set[str] = set()
 
     def replay(self, past: list[ev.Event]) -> Iterator[Update]:
         subagent_states = SubagentStates()
@@ -113,6 +114,8 @@ class UpdateRenderer:
                 yield progress(id, content=[markdown(fenced(event.text))])
             case ev.ApprovalDecided(approved=True, changeset=Changeset() as changeset):
                 self._share_out(changeset, [card_id(event.agent, id) for id in event.call_ids])
+            case ev.ApprovalDecided(approved=False, by=ev.BY_USER):
+                self._rejected.update(card_id(event.agent, id) for id in event.call_ids)
             case ev.CallFinished():
                 yield self._finished(event)
             case ev.JobEnded():
@@ -141,7 +144,7 @@ class UpdateRenderer:
                 self._streamed.clear()
             case ev.ReplyStreamed(kind="text" | "reasoning"):
                 yield self._words(event.kind, event.text)
-            case ev.ReplyStreamed(kind="status"):
+            case ev.ReplyStreamed(kind="status") if event.text:
                 yield _thought(f"{escaped(event.text)}\n\n")
             case ev.ReplyReceived():
                 yield from self._unstreamed(event.reply)
@@ -201,10 +204,7 @@ class UpdateRenderer:
 
     def _started(self, call: ev.CallStarted, asker: str) -> Update:
         id, kind = card_id(call.agent, call.call_id), _KINDS.get(call.name, "other")
-        named = (call.arguments.get(key) for key in ("command", "pattern", "path"))
-        subject = next(
-            (gist(v) for v in (*named, *call.arguments.values()) if isinstance(v, str)), ""
-        )
+        subject = subject_of(call)
         file = self._files[id] = self._file_of(call)
         self._spoke_last = False
         return card(
@@ -245,7 +245,7 @@ class UpdateRenderer:
             return progress(
                 id, status=status, content=diff_contents(diffs), locations=locations(diffs)
             )
-        text = message_of(call)
+        text = "You rejected this." if call.refused and id in self._rejected else result_of(call)
         return progress(id, status=status, content=_result(text))
 
     def _usage(self) -> Iterator[Update]:

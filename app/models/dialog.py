@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 from ...providers.local.progress import Progress
 from ...session.frontend import Frontend
 from ...widgets.setup.page import Page
-from ...workspace.cancel import Cancelled, CancelToken
+from ...workspace.cancel import Cancelled, CancelToken, in_background, wait_for
 
 T = TypeVar("T")
 Work = Callable[[Callable[[Progress], None], CancelToken], T]
@@ -41,7 +41,9 @@ class PickDialog:
 
     def ask(self, page: Page) -> str:
         instead = "the key's variable" if page.entry == "secret" else "the config"
-        self._frontend.show(f"{page.title}: that needs sayso on a terminal, or {instead}.", "warning")
+        self._frontend.show(
+            f"{page.title}: that needs sayso on a terminal, or {instead}.", "warning"
+        )
         raise Back
 
     def search(self, title: str, choices: Sequence[tuple[str, str]]) -> int:
@@ -52,12 +54,14 @@ class PickDialog:
             raise Back from None
 
     def wait(self, title: str, work: Work[T]) -> T:
-        told = {title}
+        told = {title, ""}
         self._frontend.show(title, "info")
 
         def report(progress: Progress) -> None:
-            if progress.step not in told:
-                told.add(progress.step)
-                self._frontend.show(progress.step, "info")
+            tenths = int(10 * progress.done / progress.total) if progress.total else 0
+            line = f"{progress.step}: {tenths}0%" if tenths else progress.step
+            if line not in told:
+                told.add(line)
+                self._frontend.show(line, "info")
 
-        return work(report, self._cancel)
+        return wait_for(in_background(lambda: work(report, self._cancel), "set-up"), self._cancel)

@@ -20,6 +20,7 @@ from ...workspace.files.textfile import decode
 from .line_editor import LineEditor, typed_text
 
 MAX_WAITING_BYTES = 4 * 1024 * 1024
+_SECONDS_OF_A_PASTE = 0.02
 _LINE_END = re.compile(rb"\r\n?|\n")
 _LOCAL_MODES, _CHARACTERS = 3, 6
 
@@ -52,7 +53,11 @@ class Stdin:
                 if not self._unread:
                     raise EOFError
                 break
-        return self._take_line(self._unread)
+        lines = [self._take_line(self._unread)]
+        # Lines that come at once were pasted. One by one, a `!` or `/` among them would run.
+        while self.is_terminal and not fresh and self._receive(CancelToken(), _SECONDS_OF_A_PASTE):
+            lines.append(self._take_line(self._unread))
+        return "\n".join(lines)
 
     def set_aside(self, stop: CancelToken, quiet: float) -> str:
         """Take in all that comes until a pause of `quiet` seconds. Returns what a person typed."""

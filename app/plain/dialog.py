@@ -1,22 +1,23 @@
 """The set-up of a model as numbered lists. It is driven from a thread, and its methods block."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TypeVar
 
-from ...providers.local.progress import Progress
+from ...session.frontend import Frontend
 from ...widgets.setup.page import Page
-from ...workspace.cancel import Cancelled, CancelToken, in_background, wait_for
-from ..models.dialog import Back, Work
+from ...workspace.cancel import Cancelled, CancelToken, wait_for
+from ..models.dialog import Back, PickDialog
 from .console import ConsoleQueue
 
 T = TypeVar("T")
 
 
-class LineDialog:
-    """A Dialog of numbered lists."""
+class LineDialog(PickDialog):
+    """A Dialog of numbered lists, which can also take a key or an address."""
 
-    def __init__(self, queue: ConsoleQueue, cancel: CancelToken) -> None:
-        self._queue, self._cancel = queue, cancel
+    def __init__(self, frontend: Frontend, queue: ConsoleQueue, cancel: CancelToken) -> None:
+        super().__init__(frontend, cancel)
+        self._queue = queue
 
     def choose(self, page: Page) -> int:
         title = _heading(page)
@@ -33,22 +34,6 @@ class LineDialog:
             return console.ask(prompt, stop, secret=secret) or None
 
         return self._answer(page, question)
-
-    def search(self, title: str, choices: Sequence[tuple[str, str]]) -> int:
-        return self.choose(Page(title, choices=tuple(choices)))
-
-    def wait(self, title: str, work: Work[T]) -> T:
-        told = {title, ""}
-        self._queue.say(title)
-
-        def report(progress: Progress) -> None:
-            tenths = int(10 * progress.done / progress.total) if progress.total else 0
-            line = f"{progress.step}: {tenths}0%" if tenths else progress.step
-            if line not in told:
-                told.add(line)
-                self._queue.say(line)
-
-        return wait_for(in_background(lambda: work(report, self._cancel), "set-up"), self._cancel)
 
     def _answer(self, page: Page, question: Callable[[CancelToken], T | None]) -> T:
         answer = wait_for(self._queue.ask(question, None, page.title), self._cancel)

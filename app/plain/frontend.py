@@ -83,6 +83,8 @@ class PlainFrontend(Frontend):
         """The handler may break in anywhere, so it only leaves word."""
         if number != signal.SIGINT or not self._console.is_terminal:
             self._status = 128 + number
+        else:
+            self._queue.post(partial(self._console.out.echoed, "^C"))
         self._queue.post(self._interrupt)
         self._queue.break_off()
         self._controller.interrupt()
@@ -159,7 +161,7 @@ class PlainFrontend(Frontend):
         self._mode = None
 
     def dialog(self, cancel: CancelToken) -> nullcontext[LineDialog]:
-        return nullcontext(LineDialog(self._queue, cancel))
+        return nullcontext(LineDialog(self, self._queue, cancel))
 
     def _boot(self, cancel: CancelToken) -> None:
         """On a terminal, a missing model is set up. A pipe gets a sentence on how to."""

@@ -5,15 +5,15 @@ from itertools import islice
 from typing import assert_never
 
 from ...agent import events as e
-from ...agent.calls.untrusted_text import unframed
-from ...agent.conversation.history import message_of, without_rewound
+from ...agent.conversation.history import without_rewound
 from ...agent.log.masked import masked_diff
 from ...agent.subagents.states import SubagentStates, ending
 from ...widgets.text.sanitize import one_line
 from ...workspace.diff import FileDiff, diff_change, display_name, worth_showing
 from ...workspace.errors import SaysoError
-from ...workspace.files.patch import gist
+from ...workspace.wording import count
 from ...workspace.workspace import Workspace
+from ..terminal.progress import result_of, subject_of
 from ..terminal.review_lines import heading, hunk_lines
 from .console import Output
 
@@ -78,7 +78,7 @@ class EventRenderer:
             case e.ReplyStreamed(kind="text"):
                 self._streamed = True
                 self._out.stream(event.text)
-            case e.ReplyStreamed(kind="status"):
+            case e.ReplyStreamed(kind="status") if event.text:
                 self._out.line(event.text)
             case e.ReplyStreamed(kind="reasoning") if not (self._thinking or self._streamed):
                 self._thinking = True
@@ -96,10 +96,7 @@ class EventRenderer:
                 yield "started."
             case e.CallStarted():
                 self._calls[event.agent, event.call_id] = event.name
-                subject = next(
-                    (gist(v) for v in event.arguments.values() if isinstance(v, str)), ""
-                )
-                yield one_line(f"Call: {event.name} {_short(subject, 120)}".rstrip())
+                yield one_line(f"Call: {event.name} {_short(subject_of(event), 120)}".rstrip())
             case e.CallFinished():
                 yield from self._result(event)
             case e.JobEnded():
@@ -112,7 +109,8 @@ class EventRenderer:
             case e.TodosUpdated():
                 yield from (f"To do, {item.status}: {one_line(item.text)}" for item in event.items)
             case e.RetryScheduled():
-                yield f"Warning: {event.reason} Starting again in {event.seconds:.0f} seconds."
+                wait = count(round(event.seconds), "second")
+                yield f"Warning: {event.reason} Starting again in {wait}."
             case e.HistoryCompacted():
                 yield f"Compacted from {event.before:,} to about {event.after:,} tokens."
             case e.NoticeRaised():
@@ -149,8 +147,8 @@ class EventRenderer:
             yield one_line(f"Rejected: {name}")  # Its text is for the model.
             return
         if name == "exec" and not event.is_error and event.agent == e.MAIN:
-            yield from _last_lines(event.text)
-        outcome = unframed(message_of(event)) if event.is_error else event.summary
+            yield from _last_lines(result_of(event))
+        outcome = result_of(event) if event.is_error else event.summary
         word = "Failed" if event.is_error or event.trouble else "Done"
         first, *rest = _short(outcome, 400).split("\n")
         yield one_line(f"{word}: {name}" + (f", {first}" if first else ""))

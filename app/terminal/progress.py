@@ -48,7 +48,7 @@ class Progress:
                 self.answer = "" if reply.calls else reply.text
                 if reply.calls and reply.text:
                     _tell(reply.text)
-            case ev.ReplyStreamed(kind="status"):
+            case ev.ReplyStreamed(kind="status") if event.text:
                 _tell(who + event.text)
             case ev.CallStarted():
                 self._calls[event.agent, event.call_id] = event
@@ -127,13 +127,22 @@ def failed_commands(events: Sequence[Event]) -> tuple[str, ...]:
     return (*(call_line(*call) for call in latest.values() if call[1].trouble), *jobs)
 
 
+def subject_of(call: ev.CallStarted) -> str:
+    """What a call is about, in whichever order the model gave its arguments."""
+    named = map(call.arguments.get, ("command", "pattern", "path", "url", "query", "question"))
+    return next((gist(v) for v in (*named, *call.arguments.values()) if isinstance(v, str)), "")
+
+
+def result_of(call: ev.CallFinished) -> str:
+    """For people. A new job's last line is the model's manual for it."""
+    text = unframed(message_of(call))
+    return text if call.job is None else text.rpartition("\n")[0]
+
+
 def call_line(started: ev.CallStarted, finished: ev.CallFinished) -> str:
-    subject = next(
-        (gist(value) for value in started.arguments.values() if isinstance(value, str)), ""
-    )
-    outcome = unframed(message_of(finished)) if finished.is_error else finished.summary
+    outcome = result_of(finished) if finished.is_error else finished.summary
     mark = "✗" if finished.is_error or finished.trouble else "✓"
-    line = f"{mark} {started.name} {subject[:120]}".rstrip()
+    line = f"{mark} {started.name} {subject_of(started)[:120]}".rstrip()
     return one_line(f"{line}: {outcome[:400]}" if outcome else line)
 
 

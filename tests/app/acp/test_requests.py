@@ -149,3 +149,10 @@ def test_a_subagent_is_a_call_and_asks_under_its_own_name(project, server, file)
     (card,) = (card for card in editor.cards if card.title == "Sub-agent fixer")
     assert card.status == "completed" and "Fixed it." in words_in(card)
     assert "Fixed it." not in editor.text()
+
+
+def test_cards_leave_out_the_words_that_are_for_the_model(project, server, file):
+    server.script(EDIT, call("exec", command="sleep 60", run_in_background=True), "Done.")
+    rejected, job = one_turn(project, server, "reject", "approve").cards
+    assert rejected.status == "failed" and words_in(rejected) == "```\nYou rejected this.\n```"
+    assert "Started job 1" in words_in(job) and "use_tool" not in words_in(job)

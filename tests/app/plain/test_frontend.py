@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from support.model_server import ModelServer, call, held, stalled
+from support.model_server import ModelServer, call, cut, held, stalled
 from support.programs import missing
 from support.sayso import SAYSO, run_sayso
 from support.terminal import Terminal
@@ -170,3 +170,37 @@ def test_a_draft_is_commented_on_edited_and_kept(project, server, tmp_path):
         assert "The nearest text" in terminal.text and "␊" not in terminal.text
     assert (project / "f").read_text() == "A\n1\n2\n3\n4\nB\nmine\n"
     assert "comment on f: why?" in "".join(server.prompts())
+
+
+@pytest.mark.parametrize("words", [["--plain"], ["run"]])
+def test_a_call_is_named_by_its_file_whichever_argument_comes_first(project, server, words):
+    server.script(call("write_file", content="new\n", path="a.txt"), "Written.")
+    result = run_sayso(project, *words, "--mode", "edits", *server.flags("chat"), "Go")
+    assert "write_file a.txt" in result.stdout + result.stderr
+
+
+def test_a_job_a_retry_and_a_compaction_are_told_without_noise(project, server):
+    job = call("exec", command="sleep 60", run_in_background=True)
+    server.script(job, cut("Half"), "Started.", "More.", "A summary.")
+    flags = "--plain", "--mode", "auto", *server.flags("chat")
+    told = run_sayso(project, *flags, stdin="Go\nOn\n/compact\n").stdout
+    assert "Started job 1" in told and "use_tool" not in told
+    assert "Starting again" in told and " 1 seconds" not in told
+    assert "compacting" in told and "\n\n" not in told
+
+
+@pytest.mark.parametrize("term", ["xterm-256color", "dumb"])
+def test_a_paste_during_a_turn_is_one_prompt_and_runs_nothing(project, server, term):
+    go = threading.Event()
+    server.script(held("Wait.", go), stalled("Read. "))
+    command = [*SAYSO, "--plain", *server.flags("chat"), "Go"]
+    with Terminal(command, project, (100, 50), {"TERM": term}) as terminal:
+        terminal.until(server.holding.is_set)
+        terminal.type("My .gitignore:\r!touch ran\r\r/quit\r")
+        terminal.sees("Queued")
+        go.set()
+        terminal.sees("Read.")
+        terminal.type("\x03")
+        terminal.sees("\nInterrupted.")
+    assert server.prompts()[-1] == "My .gitignore:\n!touch ran\n\n/quit"
+    assert not (project / "ran").exists()
