@@ -105,20 +105,20 @@ class EditorFrontend(Frontend):
             request = await asyncio.to_thread(with_unsaved_warnings, request, runtime.workspace)
             about = await asyncio.to_thread(_shown, request, call or _new_id())
             chosen = await self._put(about, options, has_card=bool(call), granted=granted)
-        return answers[chosen].verdict if chosen in answers else _unanswered(request)
+        unanswered = Verdict("reject", stop_turn=request.draft == "waits")  # Its work is kept.
+        return answers[chosen].verdict if chosen in answers else unanswered
 
     async def _pick(self, title: str, choices: Sequence[Choice]) -> int | None:
-        names = [title_of(" · ".join(filter(None, choice))) for choice in choices]
-        ids = [str(index) for index in range(len(names))]
+        indexes = {str(index): index for index in range(len(choices))}
+        names = (title_of(" · ".join(filter(None, choice))) for choice in choices)
         options = [
             schema.PermissionOption(option_id=id, name=name, kind="allow_once")
-            for id, name in zip(ids, names, strict=True)
+            for id, name in zip(indexes, names, strict=True)
         ]
         options.append(schema.PermissionOption(option_id="none", name="Cancel", kind="reject_once"))
         about = schema.ToolCallUpdate(tool_call_id=_new_id(), title=title_of(title), kind="other")
         async with self._one_at_a_time:
-            chosen = await self._put(about, options, has_card=False)
-        return ids.index(chosen) if chosen in ids else None
+            return indexes.get(await self._put(about, options, has_card=False))
 
     async def _put(
         self,
@@ -166,23 +166,12 @@ def _new_id() -> str:
 
 def offered(commands: Iterable[SlashCommand]) -> schema.AvailableCommandsUpdate:
     available = [
-        schema.AvailableCommand.model_validate(
-            {
-                "name": c.name,
-                "description": c.about,
-                "input": {"hint": c.takes} if c.takes else None,
-            }
-        )
+        {"name": c.name, "description": c.about, "input": {"hint": c.takes} if c.takes else None}
         for c in commands
     ]
-    return schema.AvailableCommandsUpdate(
-        session_update="available_commands_update", available_commands=available
+    return schema.AvailableCommandsUpdate.model_validate(
+        {"sessionUpdate": "available_commands_update", "availableCommands": available}
     )
-
-
-def _unanswered(request: Request) -> Verdict:
-    """For an answer that is none of the options. It approves nothing and discards no draft."""
-    return Verdict("reject", stop_turn=request.draft == "waits")
 
 
 def _answers_to(request: Request) -> list[PermissionChoice]:

@@ -36,7 +36,6 @@ from .content import (
 MAX_TITLE = 200
 MAX_RESULT = 20_000
 
-_FAILURE = (ev.MAIN, "failed")
 _KINDS: dict[str, schema.ToolKind] = {
     "read_file": "read",
     "list_dir": "read",
@@ -92,9 +91,10 @@ class UpdateRenderer:
     def replay(self, past: list[ev.Event]) -> Iterator[Update]:
         subagent_states = SubagentStates()
         for event in without_rewound(past):
-            if isinstance(event, ev.PromptSubmitted) and event.agent == ev.MAIN:
+            is_main = event.agent == ev.MAIN
+            if is_main and isinstance(event, ev.PromptSubmitted):
                 yield from _prompt(event)
-            elif isinstance(event, ev.TurnEnded) and (event.agent, event.outcome) == _FAILURE:
+            elif is_main and isinstance(event, ev.TurnEnded) and event.outcome == "failed":
                 yield notice(event.detail, "error")  # At the time, it was the prompt's error.
             yield from self._tell(event, subagent_states.take(event))
         yield from self._usage()

@@ -12,6 +12,7 @@ from acp import schema
 
 from ...agent.events import MAIN, Event, NoticeRaised, ReplyReceived, TurnEnded
 from ...agent.policy import Mode
+from ...session.controller import SECONDS_TO_WIND_DOWN
 from ...session.features import Feature, FeatureRegistry
 from ...session.options import ABOUT_MODES, MODES, Options, UsageError
 from ...session.runtime import Runtime
@@ -55,8 +56,6 @@ def _settings_of(server: EditorServer) -> ServerSettings | None:
         return ServerSettings(url=server.url, transport=server.type, headers=headers)
     return None
 
-
-SECONDS_TO_WIND_DOWN = 5
 
 T = TypeVar("T")
 
@@ -169,7 +168,6 @@ class EditorSession:
         self._runtime.session.emit(NoticeRaised(text))
 
     def _take(self, event: Event) -> None:
-        """The sink."""
         self._frontend.take(event)
         if isinstance(event, ReplyReceived) and event.agent == MAIN:
             self._stop = event.reply.stop
@@ -201,7 +199,7 @@ class EditorSession:
                 self._must_reopen = True
         if self._must_reopen:  # An earlier try at this may have failed halfway.
             self._open()
-            self.connection.post(lambda: [offered(self._controller.commands().values())])
+            self.greet(replay=False)
         self._has_begun = True
         warnings = [*self._runtime.warnings, *self._config.warnings]
         self.connection.send(

@@ -1,6 +1,5 @@
 """The terminal as lines in and lines out. Nothing typed before a question can answer it."""
 
-import contextlib
 import os
 import re
 import select
@@ -8,14 +7,14 @@ import sys
 import termios
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
-from concurrent.futures import Future, InvalidStateError
-from contextlib import suppress
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TypeVar
 
 from ...session.options import UsageError
 from ...widgets.text.sanitize import one_line, sanitize
-from ...workspace.cancel import Cancelled, CancelToken
+from ...workspace.cancel import Cancelled, CancelToken, settle
 from ...workspace.files.textfile import decode
 from .line_editor import LineEditor, typed_text
 
@@ -70,7 +69,7 @@ class Stdin:
         self._kept += early
         return ""
 
-    @contextlib.contextmanager
+    @contextmanager
     def without(self, modes: int) -> Generator[None]:
         if not self.is_terminal:
             yield
@@ -83,7 +82,7 @@ class Stdin:
         try:
             yield
         finally:
-            with contextlib.suppress(termios.error):  # The terminal has been closed.
+            with suppress(termios.error):  # The terminal has been closed.
                 termios.tcsetattr(self._fd, termios.TCSANOW, usual)
 
     def _receive(self, stop: CancelToken, seconds: float | None) -> bool:
@@ -297,9 +296,6 @@ class ConsoleQueue:
         self._tasks.append(task)
         self._idle.cancel()
 
-    def say(self, text: str) -> None:
-        self.post(partial(self.console.out.line, text))
-
     def ask(self, question: Callable[[CancelToken], T], otherwise: T, about: str) -> Future[T]:
         """Cancelling the future withdraws it. With no answer to be had, it is `otherwise`."""
         future = Future[T]()
@@ -338,5 +334,4 @@ class ConsoleQueue:
             out.line(f"Withdrawn: {about}")
         elif future.done():
             out.line(f"Allowed by your last answer: {about}")
-        with suppress(InvalidStateError):
-            future.set_result(answer)
+        settle(future, answer)

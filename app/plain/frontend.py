@@ -3,7 +3,6 @@
 import signal
 import sys
 import termios
-import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import closing, nullcontext, suppress
@@ -25,7 +24,7 @@ from ..terminal.commands import is_own_command, run_own_command
 from ..terminal.signals import on_stop_signals
 from .console import Console, ConsoleQueue
 from .dialog import LineDialog
-from .renderer import EventRenderer, notice
+from .renderer import LEVELS, EventRenderer
 from .review import Reviewer
 
 SECONDS_TO_CONFIRM_QUIT = 2
@@ -103,7 +102,7 @@ class PlainFrontend(Frontend):
         return self._queue.ask(question, unanswered, one_line(request.title))
 
     def show(self, text: str, level: Level) -> None:
-        self._queue.say(notice(text, level))
+        self._queue.post(partial(self._console.out.line, LEVELS[level] + text))
 
     def pick(self, title: str, choices: Sequence[Choice], cancel: CancelToken) -> int:
         question = partial(self._console.choose, one_line(title), choices)
@@ -176,9 +175,7 @@ class PlainFrontend(Frontend):
             with suppress(EOFError):  # A stray Ctrl+D must not end the turn.
                 self._submit(self._console.interjection(more))
         else:
-            woken = threading.Event()
-            with more.calling(woken.set):
-                woken.wait()
+            wait_for(Future[None](), more)
 
     def _submit(self, text: str) -> None:
         controller, busy = self._controller, self._controller.busy

@@ -25,7 +25,8 @@ class LineEditor:
     def __init__(self) -> None:
         self.unfinished = ""
         """What had been typed when the latest read was stopped."""
-        self._history = InMemoryHistory()
+        self._history, self._keys = InMemoryHistory(), KeyBindings()
+        self._keys.add("escape", "enter")(_new_line)
         self._input, self._output = create_input(), create_output()
         if isinstance(self._output, Vt100_Output):
             self._output.enable_cpr = False  # Its reply could arrive as if it were typed.
@@ -49,7 +50,7 @@ class LineEditor:
             complete_while_typing=False,
             enable_open_in_editor=not secret,
             enable_suspend=True,
-            key_bindings=_new_line_keys(),
+            key_bindings=self._keys,
             input=self._input,
             output=self._output,
         )
@@ -99,10 +100,5 @@ def _text_of(presses: Iterable[KeyPress]) -> str:
     return "".join(text)
 
 
-def _new_line_keys() -> KeyBindings:
-    def new_line(event: KeyPressEvent) -> None:
-        event.current_buffer.insert_text("\n")
-
-    keys = KeyBindings()
-    keys.add("escape", "enter")(new_line)
-    return keys
+def _new_line(event: KeyPressEvent) -> None:
+    event.current_buffer.insert_text("\n")

@@ -21,11 +21,7 @@ MAX_DIFF_LINES = 100
 MAX_FILES = 20
 OUTPUT_LINES = 5
 REPLAYED_TURNS = 3
-_LEVELS = {"info": "", "warning": "Warning: ", "error": "Error: "}
-
-
-def notice(text: str, level: str) -> str:
-    return _LEVELS[level] + text
+LEVELS = {"info": "", "warning": "Warning: ", "error": "Error: "}
 
 
 class EventRenderer:
@@ -114,7 +110,7 @@ class EventRenderer:
             case e.HistoryCompacted():
                 yield f"Compacted from {event.before:,} to about {event.after:,} tokens."
             case e.NoticeRaised():
-                yield notice(event.text, event.level)
+                yield LEVELS[event.level] + event.text
             case e.TurnEnded():
                 yield _turn_line(event)
             case (

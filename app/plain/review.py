@@ -68,6 +68,7 @@ COMMAND_ANSWERS = {
 _SEVERAL_ANSWERS = {"h": ("choose", "Go through the commands, and switch some off")}
 _DRAFT_ANSWERS = {"y": ("yes", "Keep what is on"), "n": ("no", "Discard all of it")}
 _WAITING_ANSWERS = {"f": ("reply", "Let the model go on in it"), "x": ("later", "Let it wait")}
+_STATES = {"on": "", "some": ", partly left out", "off": ", left out"}
 _REMEMBERED = 8
 
 
@@ -134,8 +135,7 @@ class _Review:
             "h": len(self._hunks) > 1 or any(choices.off) or bool(choices.commands),
             "f": request.in_turn,
             "c": request.in_turn and bool(choices.diffs),
-            "e": bool(self._own_text() or choices.commands)
-            or any(map(_is_editable, choices.diffs)),
+            "e": any(self._own_texts()) or any(map(_is_editable, choices.diffs)),
             "a": request.in_turn and bool(request.rules),
             "Y": request.in_turn and bool(choices.diffs) and not request.draft,
             "F": self._reading.can_fold,
@@ -233,8 +233,6 @@ class _Review:
                 return self._go_through_hunks()
             case "c":
                 return self._comment_on_file()
-            case "e" if isinstance(self._request.subject, Commands):
-                return self._edit_one_of(self._request.subject)
             case "e":
                 return self._edit()
             case "a":
@@ -261,23 +259,13 @@ class _Review:
                 off ^= {index}
             index += -1 if key == "k" else 1
 
-    def _edit_one_of(self, subject: Commands) -> Verdict | None:
-        lines = [command.line for command in subject.commands]
-        if (index := self._which("Which command?", lines)) is None:
-            return None
-        if not (new := self._rewritten(lines[index])).strip() or new == lines[index]:
-            return self._out.line("The text is as it was.")
-        return Verdict("revise", command=new, edited=index)
-
     def _go_through_hunks(self) -> Verdict | None:
         """In reading order, and then the folds."""
         reading, place = self._reading, 0
         parts = reading.parts
         while place < len(parts):
             part, comment, diff = parts[place], None, None
-            state = {"on": "", "some": ", partly left out", "off": ", left out"}[
-                reading.state(part)
-            ]
+            state = _STATES[reading.state(part)]
             if part.section == FOLDS:
                 name, *lines = fold_lines(self._folded, reading.hunks.folds[part.number])
             else:
@@ -305,9 +293,9 @@ class _Review:
         return None
 
     def _comment_on_file(self) -> None:
-        diffs = self._choices.diffs
-        if (file := self._which("Which file?", [diff.name for diff in diffs])) is not None:
-            self._comment(Comment(diffs[file].name, 0, "", ""))
+        names = [diff.name for diff in self._choices.diffs]
+        if (file := self._which("Which file?", names)) is not None:
+            self._comment(Comment(names[file], 0, "", ""))
 
     def _comment(self, spot: Comment) -> None:
         text = self._ask("Comment, or Enter for none: ")
@@ -320,20 +308,25 @@ class _Review:
             return 0
         return self._console.choose(title, [(label, "") for label in labels], self._stop)
 
-    def _own_text(self) -> str:
-        """What can be edited besides files: a command, a plan, or a commit's message."""
+    def _own_texts(self) -> list[str]:
+        """What can be edited besides files: commands, a plan, or a commit's message."""
         match self._request.subject:
+            case Commands(commands=commands):
+                return [command.line for command in commands]
             case Command(line=text) | PlanProposal(detail=text):
-                return text
+                return [text]
             case _:
-                return self._request.commit_message
+                return [self._request.commit_message]
 
     def _edit(self) -> Verdict | None:
-        if old := self._own_text():
-            if not (new := self._rewritten(old)).strip() or new == old:
+        if any(texts := self._own_texts()):
+            if (index := self._which("Which command?", texts)) is None:
+                return None
+            if not (new := self._rewritten(texts[index])).strip() or new == texts[index]:
                 return self._out.line("The text is as it was.")
-            is_command = isinstance(self._request.subject, Command)
-            return Verdict("revise", command=new) if is_command else Verdict("revise", new)
+            if isinstance(self._request.subject, Command | Commands):
+                return Verdict("revise", command=new, edited=index)
+            return Verdict("revise", new)
         diffs = self._choices.diffs
         hunks = [(diffs[file], index) for file, index in self._hunks if _is_editable(diffs[file])]
         if self._has_editor():  # It opens the whole file.

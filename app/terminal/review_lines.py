@@ -7,7 +7,7 @@ from ...agent.review.requests import Action, Commands, Question, Request
 from ...session.options import UsageError
 from ...widgets.text.sanitize import one_line, sanitize
 from ...workspace.diff import FileDiff, Hunk
-from ...workspace.folds import Fold, Folded, FoldedFile, Passage, heading_of, passages
+from ...workspace.folds import Fold, Folded, Passage, heading_of, passages
 from ...workspace.folds.grouping import grouped
 from ...workspace.folds.passages import gap_between
 from ...workspace.folds.result import place_of
@@ -133,18 +133,14 @@ def folded_lines(folded: Folded) -> Iterator[str]:
         yield from ("", *_finding_lines(folded))
     for file, found in passages(folded, _CONTEXT_LINES):
         if found or file.diff.notes:
-            yield from ("", _file_heading(file))
+            renamed = f", renamed from {one_line(file.old_name, strict=True)}"
+            yield from ("", heading(file.diff) + renamed * bool(file.renamed_from))
         for passage in found:
             yield from passage_lines(folded, passage)
     if folded.folds:
         yield from ("", "Folded")
     for fold in grouped(folded):
         yield from fold_lines(folded, fold)
-
-
-def _file_heading(file: FoldedFile) -> str:
-    renamed = f", renamed from {one_line(file.old_name, strict=True)}" if file.renamed_from else ""
-    return heading(file.diff) + renamed
 
 
 def passage_lines(folded: Folded, passage: Passage) -> Iterator[str]:
