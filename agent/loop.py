@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from ..workspace.cancel import Cancelled, CancelToken
 from ..workspace.errors import SaysoError, explain
+from ..workspace.wording import count
 from .calls.jobs import job_notes
 from .calls.runner import CallRunner
 from .conversation.compactor import Compactor
@@ -129,7 +130,8 @@ class Agent(AgentState):
                     hook.before_ending(self, cancel)
                 if not self._inbox:
                     return _ending(reply)
-        return TurnEnded("limit", f"Stopped after {self.max_turns} model requests (max_turns).")
+        made = count(self.max_turns, "model request")
+        return TurnEnded("limit", f"Stopped after {made} (max_turns).")
 
     def _next_reply(self, cancel: CancelToken) -> Reply:
         self._catch_up(cancel)

@@ -85,7 +85,8 @@ class EditorConnection:
 
     def _as_opened(self, path: str) -> str:
         """An editor that opened the project through a link knows its files by that way."""
-        return os.path.join(self._cwd, os.path.relpath(path, self._project))
+        inner = path.removeprefix(os.path.join(self._project, ""))
+        return os.path.join(self._cwd, inner)  # A path outside the project stays as it is.
 
     def _answer_to(self, request: Awaitable[T]) -> T:
         limited = asyncio.wait_for(request, SECONDS_FOR_A_BUFFER)

@@ -37,6 +37,9 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # Closed, as by `>&-`. A file must not get its number.
+            setattr(sys, name, open(os.devnull, mode, encoding="utf-8"))  # noqa: SIM115
     defer_sdk_types()
     tuning.without_screen()
     if reconfigure := getattr(sys.stdout, "reconfigure", None):

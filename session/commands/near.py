@@ -39,7 +39,8 @@ def hint_for(name: str, known: Collection[str]) -> str:
     if name in _DONE_OTHERWISE:
         return _DONE_OTHERWISE[name].format(config=config_file())
     near = " or ".join(f"/{each}" for each in meant_by(name, known))
-    return f"Did you mean {near}?" if near else "/help lists them."
+    listing = "/help lists them." if "help" in known else "Type / to list them."
+    return f"Did you mean {near}?" if near else listing
 
 
 def meant_by(name: str, known: Collection[str]) -> list[str]:

@@ -30,7 +30,7 @@ def _permissions(invocation: Invocation) -> None:
     rules = [("allow", rule) for rule in dict.fromkeys(policy.allow)]
     rules += [("deny", rule) for rule in dict.fromkeys(policy.deny)]
     if not rules:
-        return say("There are no rules. Press a on a request to add one.")
+        return say("There are no rules. A request offers to add one.")
     saved = {("allow", rule) for rule in GrantStore(runtime.project).read().allow}
     configured = {("allow", rule) for rule in own.allow} | {("deny", rule) for rule in own.deny}
     sources = dict.fromkeys(saved, "this project") | dict.fromkeys(configured, "config")

@@ -93,6 +93,14 @@ def test_a_mistyped_command_is_not_sent_to_the_model(project):
         terminal.sees("Number, or Enter")
 
 
+@pytest.mark.parametrize("words", ["run Go >&-", "run Go 2>&-", "--plain Go <&-"])
+def test_a_closed_stream_counts_as_an_empty_one(project, server, words):
+    server.script("Done.")
+    command = ["sh", "-c", f'"$@" {words}', "sh", *SAYSO, *server.flags("chat")]
+    done = subprocess.run(command, cwd=project, capture_output=True, text=True, check=False)
+    assert (done.returncode, server.prompts()) == (0, ["Go"]), done.stderr
+
+
 def test_a_full_disk_behind_stdout_is_one_plain_failure(project):
     if not os.path.exists("/dev/full"):
         missing("There is no /dev/full")
