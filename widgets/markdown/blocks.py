@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline, emphasis
 from markdown_it.token import Token
 from rich.cells import cell_len
 from rich.segment import Segment
@@ -27,6 +28,7 @@ MIN_COLUMN_WIDTH = 6
 MIN_NESTED_WIDTH = 12
 """Nesting stops indenting when it would leave less room than this."""
 _GAP = "  "
+_BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
 
 
 class _Parser(MarkdownIt):
@@ -37,12 +39,25 @@ class _Parser(MarkdownIt):
         return link
 
 
+def _emphasis(state: StateInline, silent: bool) -> bool:
+    """CommonMark wants a space after **注意：**, which East Asian scripts do not write."""
+    start, known = state.pos, len(state.delimiters)
+    if not emphasis.tokenize(state, silent):
+        return False
+    before, after = (state.src[at : at + 1].strip() for at in (start - 1, state.pos))
+    if before and after and cell_len(before + after) > 2 and state.src[start] == "*":
+        for delimiter in state.delimiters[known:]:
+            delimiter.open = delimiter.close = True
+    return True
+
+
 _PARSER = (
     _Parser("commonmark", {"html": False, "maxNesting": MAX_NESTING})
     .enable(["table", "strikethrough"])
     # Each of these would swallow or rewrite characters.
-    .disable(["normalize", "reference", "entity", "image", "autolink"])
+    .disable(["normalize", "reference", "entity", "image", "autolink", "text_join"])
 )
+_PARSER.inline.ruler.at("emphasis", _emphasis)
 
 
 @dataclass(slots=True)
@@ -55,15 +70,21 @@ class _StyledText:
             self.spans.append(Span(len(self.text), len(self.text) + len(text), style))
         self.text += text
 
+    def rows(self, width: int, style: Style) -> list[Row]:
+        return wrap(self.text, width, self.spans + links_in(self.text), style=style)
 
-def _inline_lines(inline: Token, palette: Palette) -> list[_StyledText]:
+
+def _inline_lines(inline: Token, palette: Palette, *, in_cell: bool = False) -> list[_StyledText]:
     """Line breaks are kept, since models mean them."""
     lines = [_StyledText()]
     opened = [(PLAIN, "")]  # The style within each open tag, and the text that closes it.
-    for token in inline.children or ():
+    tokens = inline.children or []
+    # Beside a backslash that escapes nothing, as in C:\Users\.config, none is meant to.
+    as_typed = any(t.type == "text_special" and t.content == t.markup for t in tokens)
+    for index, token in enumerate(tokens):
         line, style = lines[-1], opened[-1][0]
         if token.nesting > 0:
-            before, look, after = _tag(token, line.text[-1:], palette)
+            before, look, after = _tag(token, line.text[-1:], tokens[index + 1].content, palette)
             line.add(before, style)
             opened.append((style + look, after))
         elif token.nesting < 0:
@@ -75,11 +96,16 @@ def _inline_lines(inline: Token, palette: Palette) -> list[_StyledText]:
         elif token.type == "code_inline":
             line.add(token.content, style + palette.syntax["builtin"])
         else:
-            line.add(token.content, style)
+            text = token.markup if as_typed and token.markup else token.content
+            first, *rest = _BREAK.split(text) if in_cell else [text]
+            line.add(first, style)
+            for part in rest:
+                lines.append(_StyledText())
+                lines[-1].add(part.lstrip(), style)
     return lines
 
 
-def _tag(token: Token, previous: str, palette: Palette) -> tuple[str, Style, str]:
+def _tag(token: Token, previous: str, within: str, palette: Palette) -> tuple[str, Style, str]:
     """The text before, the style within and the text after."""
     in_word = previous.isascii() and (previous.isalnum() or previous in ("_", "]", ")"))
     if token.tag == "a":
@@ -87,7 +113,8 @@ def _tag(token: Token, previous: str, palette: Palette) -> tuple[str, Style, str
         if in_word:  # handlers[name](event)
             return "[", PLAIN, f"]({address})"
         return "", palette.accent, f" ({address})"
-    if token.markup == "__" or (token.markup in ("*", "**") and in_word):  # __init__, 2*x*y
+    in_word |= within.startswith((".", "/")) and (previous == "/" or token.markup == "*")
+    if token.markup == "__" or (token.markup in ("*", "**") and in_word):  # __init__, 2*x*y, *.py
         return token.markup, PLAIN, token.markup
     return "", _EMPHASIS[token.tag], ""
 
@@ -110,6 +137,7 @@ class _Indent:
     shown: Segment
     source: str
     later: tuple[Segment, str]
+    begun: bool = False
 
 
 def render(text: str, width: int, palette: Palette) -> list[Row]:
@@ -186,7 +214,7 @@ class _Layout:
             gap = spaced or previous.type != "list_item_close"
             fence = token if token.type == "fence" else None
             self._sections.append(Section(line, gap and bool(self._sections), fence=fence))
-        elif spaced and all(indent.shown is indent.later[0] for indent in self._indents):
+        elif spaced and all(indent.begun for indent in self._indents):
             self._add([Row()])
 
     def _lay(self, tokens: Sequence[Token], previous: Token) -> None:
@@ -197,8 +225,7 @@ class _Layout:
                 if previous.tag in ("h1", "h2"):
                     style += palette.accent
                 for line in _inline_lines(token, palette):
-                    spans = [*line.spans, *links_in(line.text)]
-                    self._add(wrap(line.text, self._room, spans, style=style))
+                    self._add(line.rows(self._room, style))
             case "fence" | "code_block":
                 self._add(code_rows(*code_of(token, palette), self._room, palette))
             case "hr":
@@ -247,38 +274,47 @@ class _Layout:
             self._sections[-1].rows.append(Row([*lead, *row.segments], pieces, row.end, row.fill))
             starts_line = bool(row.end)
             for indent in self._indents:
-                indent.shown, indent.source = indent.later
+                (indent.shown, indent.source), indent.begun = indent.later, True
 
 
 def table_rows(tokens: Sequence[Token], width: int, palette: Palette) -> list[Row] | None:
     """None if the columns cannot fit."""
-    records: list[list[_StyledText]] = []
+    records: list[list[list[_StyledText]]] = []
     for token in tokens:
         if token.type == "tr_open":
             records.append([])
         elif token.type == "inline":
-            records[-1].append(_inline_lines(token, palette)[0])
+            records[-1].append(_inline_lines(token, palette, in_cell=True))
     aligns = [str(token.attrs.get("style", "")) for token in tokens if token.type == "th_open"]
-    wanted = [
-        max(2, *(cell_len(sanitize(cell.text).expandtabs(4)) for cell in column))
+    columns = [
+        [sanitize(line.text).expandtabs(4) for cell in column for line in cell]
         for column in zip(*records, strict=True)
     ]
-    room = width - len(_GAP) * (len(wanted) - 1)
-    limits = range(width, MIN_COLUMN_WIDTH - 1, -1)
-    limit = next((n for n in limits if sum(min(w, n) for w in wanted) <= room), None)
-    if limit is None:
+    if not (widths := _widths(columns, width - len(_GAP) * (len(columns) - 1))):
         return None
-    widths = [min(want, limit) for want in wanted]
     rows: list[Row] = []
     for index, record in enumerate(records):
+        style = PLAIN if index else BOLD
         cells = [
-            wrap(cell.text, size, cell.spans + links_in(cell.text), style=PLAIN if index else BOLD)
+            [row for line in cell for row in line.rows(size, style)]
             for cell, size in zip(record, widths, strict=True)
         ]
         rows += (_join(across, widths, aligns) for across in zip_longest(*cells, fillvalue=Row()))
         if not index:
             rows.append(Row([Segment(_GAP.join("─" * w for w in widths), palette.faint)], end=""))
     return rows
+
+
+def _widths(columns: Sequence[Sequence[str]], room: int) -> list[int] | None:
+    """A name or a path is split only if the prose beside it would get too narrow."""
+    wanted = [max(2, *map(cell_len, column)) for column in columns]
+    words = [max(map(len, re.split("[^!-~]", " ".join(column)))) for column in columns]
+    for whole, least in ((words, 2 * MIN_COLUMN_WIDTH), ([0] * len(words), MIN_COLUMN_WIDTH)):
+        for limit in range(max(room, least), least - 1, -1):
+            widths = [min(want, max(word, limit)) for want, word in zip(wanted, whole, strict=True)]
+            if sum(widths) <= room:
+                return widths
+    return None
 
 
 def _join(cells: Sequence[Row], widths: Sequence[int], aligns: Sequence[str]) -> Row:

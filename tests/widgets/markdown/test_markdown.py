@@ -29,6 +29,10 @@ def looks(rows):
         "[name]: value",
         "__init__.py, 2*x*y and a**b**c",
         "handlers[name](event)",
+        r"C:\Users\me\.config and \\server\share",
+        r"\d+\.\d+",
+        "**/*.ts and **/*.go",
+        "src/*/a and lib/*/b, src/**/a and lib/**/b",
     ],
 )
 def test_what_looks_like_markup_is_shown_letter_for_letter(text):
@@ -49,6 +53,33 @@ def test_nesting_is_drawn():
     assert lines("> a\n>\n> - b\n>   c\n\n1. d\n\n   e\n-") == (
         ["│ a", "│", "│ • b", "│   c", "", "1. d", "", "   e", "", "•"]
     )
+
+
+def test_a_quote_starts_with_its_text():
+    assert lines("a\n\n> b\n\n- c\n\n  > d") == ["a", "", "│ b", "", "• c", "", "  │ d"]
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        (r"snake\_case costs \$5", "snake_case costs $5"),
+        ("**/undo** and **.env**", "/undo and .env"),
+        ("**注意：**这是**「重点」**的话", "注意：这是「重点」的话"),
+        ("**page(items)**는 2 * 3", "page(items)는 2 * 3"),
+    ],
+)
+def test_what_is_markup_is_not_shown(text, shown):
+    assert lines(text) == [shown]
+
+
+def test_a_cell_breaks_its_line_where_the_model_asks():
+    table = "|a|b|\n|-|-|\n|one<br>two<BR />`<br>`|x|"
+    assert lines(table) == ["a     b", "────  ──", "one   x", "two", "<br>"]
+
+
+def test_a_table_wraps_its_prose_before_it_splits_a_name():
+    table = "|a|b|\n|-|-|\n|`configure_connection_pool()`|Sets up the pool of connections|"
+    assert lines(table, 42)[2] == "configure_connection_pool()  Sets up the"
 
 
 def test_a_narrow_table_wraps_its_cells():
