@@ -14,7 +14,6 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widget import Widget
 from textual.widgets import Input, OptionList, Static
-from textual.widgets.option_list import Option
 
 from ..themes import Palette
 from .text.lines import Block, LineView, Row
@@ -67,7 +66,7 @@ class Picker(ModalScreen[int | None]):
         super().__init__()
         self._start = start
         self._choices = [(_line(label), _line(detail)) for label, detail in choices]
-        self._searched = [" ".join(choice).casefold() for choice in self._choices]
+        self._searched = [" ".join(choice).casefold() for choice in choices]
         self._heading = Static(Content(one_line(title)), id="title")
         self._search = Input(placeholder="Type to search")
         self._search.cursor_blink = False
@@ -86,6 +85,8 @@ class Picker(ModalScreen[int | None]):
         self._narrow()
 
     def on_resize(self) -> None:
+        for index, row in enumerate(self._rows()):
+            self._list.replace_option_prompt_at_index(index, row)
         self._limit_height()
 
     def _limit_height(self) -> None:
@@ -137,15 +138,13 @@ class Picker(ModalScreen[int | None]):
     def _narrowed(self) -> None:
         pass
 
-    def _rows(self) -> list[Option]:
+    def _rows(self) -> list[Content]:
         choices = [self._choices[index] for index in self._shown]
         room = min(self.size.width - 4, MAX_WIDTH) - 7
         details = min(max((cell_len(detail) for _, detail in choices), default=0), room // 2)
         width = min(max((cell_len(label) for label, _ in choices), default=0), room - details)
         return [
-            Option(
-                Content.assemble(fit_label(label, width), "  ", (detail, "not bold $text-muted"))
-            )
+            Content.assemble(fit_label(label, width), "  ", (detail, "not bold $text-muted"))
             for label, detail in choices
         ]
 

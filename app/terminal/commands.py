@@ -165,7 +165,7 @@ def _copy(invocation: Invocation) -> None:
 def _code_in(reply: str, invocation: Invocation) -> str:
     from markdown_it import MarkdownIt
 
-    tokens = MarkdownIt().parse(reply)
+    tokens = MarkdownIt("js-default").parse(reply)  # As on the screen, a tag is only text.
     blocks = [token for token in tokens if token.type in ("fence", "code_block")]
     if not blocks:
         raise SaysoError("The last reply holds no block of code.")

@@ -18,6 +18,8 @@ class Pastes:
     def __init__(self) -> None:
         self._texts: dict[str, str] = {}
         self._images: dict[str, Image] = {}
+        self.earlier = set[str]()
+        """What was pasted in the prompts of the history."""
 
     def fold(self, text: str) -> str:
         lines = text.rstrip("\n").count("\n") + 1
@@ -30,6 +32,9 @@ class Pastes:
 
     def refold(self, text: str) -> str:
         """For text that comes back to the prompt."""
+        for pasted in self.earlier.difference(self._texts.values()):
+            if pasted in text:
+                self.fold(pasted)
         text = self.with_tokens(text)
         return self.fold(self.unfold(text)) if len(text) > MAX_RECALLED_CHARACTERS else text
 
@@ -38,6 +43,9 @@ class Pastes:
         for token, pasted in sorted(self._texts.items(), key=lambda pair: -len(pair[1])):
             text = text.replace(pasted, token)
         return text
+
+    def texts_in(self, text: str) -> list[str]:
+        return [pasted for pasted in self._texts.values() if pasted in text]
 
     def unfold(self, text: str) -> str:
         return _TOKEN.sub(lambda match: self._texts.get(match[0], match[0]), text)
@@ -50,6 +58,11 @@ class Pastes:
     def images_in(self, text: str) -> tuple[Image, ...]:
         tokens = dict.fromkeys(_TOKEN.findall(text))
         return tuple(self._images[token] for token in tokens if token in self._images)
+
+    def lost_images_in(self, text: str) -> list[str]:
+        """The tokens of an earlier run, which stand for nothing now."""
+        tokens = _TOKEN.findall(self.with_tokens(text))
+        return [token for token in tokens if "image" in token and token not in self._images]
 
     def token_ending(self, text: str) -> str:
         """The token with which `text` ends, if any."""

@@ -29,6 +29,11 @@ class Composing(Presenter):
             "paste_image": lambda: view.run_beside(self._fetch_image),
         }
 
+    def claims(self, text: str) -> bool:
+        if lost := ", ".join(self.view.pastes.lost_images_in(text)):
+            self.view.controller.say(f"No image was sent for {lost}. Paste it again.", "warning")
+        return False
+
     def _fold(self, text: str) -> str:
         if len(text) <= MAX_PASTE_CHARACTERS:
             shown, prompt = self.view.pastes.fold(text), self._prompt
@@ -80,7 +85,7 @@ class Composing(Presenter):
         # App.suspend does not resume if its body raises.
         with contextlib.suppress(SuspendNotSupported), view.host.suspend():
             try:
-                edited = edit_text(text, "prompt.md", text.count("\n") + 1)
+                edited = view.pastes.with_tokens(edit_text(text, "prompt.md", text.count("\n") + 1))
                 view.call_later(view.replace_prompt, edited.rstrip("\r\n"))
             except SaysoError as error:
                 view.controller.say(str(error), "warning")

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -27,45 +27,41 @@ class PromptHistory:
 
     def __init__(self, project: Path) -> None:
         self.path = project_state(project) / "history.jsonl"
+        self.pastes = set[str]()
+        """What was pasted in the prompts that were last read."""
 
     def read(self) -> list[str]:
         """The oldest first, each once. A damaged line is passed over."""
-        latest = {text: None for line in reversed(self._lines()) if (text := _text_of(line))}
+        latest, pastes = dict[str, None](), set[str]()
+        for line in reversed(self.path.read_bytes().splitlines()) if self.path.exists() else ():
+            with suppress(ValueError, LookupError, TypeError, RecursionError):
+                if isinstance(text := (entry := json.loads(line))["text"], str) and text:
+                    latest[text] = None
+                    pastes.update(text[start:end] for start, end in entry.get("pastes", ()))
+        self.pastes = pastes
         return list(latest)[:MAX_PROMPTS][::-1]
 
-    def add(self, text: str) -> None:
+    def add(self, text: str, pastes: Sequence[str] = ()) -> None:
         """As in a shell, what starts with a space is not kept."""
         from ....tools.vault.store import vault_mask
 
-        if text.startswith(" ") or len(text) > MAX_PROMPT_CHARACTERS:
+        is_private = text.startswith(" ") and not text.startswith(tuple(pastes))
+        if is_private or len(text) > MAX_PROMPT_CHARACTERS:
             return
-        text = vault_mask().text(text)
+        text, *pastes = map(vault_mask().text, (text, *pastes))
+        spans = [(at, at + len(pasted)) for pasted in pastes if (at := text.find(pasted)) >= 0]
+        line = to_json({"version": VERSION, "text": text} | ({"pastes": spans} if spans else {}))
         with (
             FileLock(self.path.with_suffix(".lock"), timeout=_SECONDS_FOR_LOCK),
             writing(self.path),
         ):
             with open(self.path, "ab", opener=lambda p, flags: os.open(p, flags, 0o600)) as file:
                 # The line end comes first, so that a line torn by a crash spoils no other.
-                file.write(b"\n" + to_json({"version": VERSION, "text": text}).encode())
+                file.write(b"\n" + line.encode())
                 size = file.tell()
             if size > MAX_BYTES:
                 newer = self.path.read_bytes()[-MAX_BYTES // 2 :]
                 replace_file(self.path, newer.partition(b"\n")[2])
-
-    def _lines(self) -> list[bytes]:
-        with suppress(FileNotFoundError):
-            return self.path.read_bytes().splitlines()
-        return []
-
-
-def _text_of(line: bytes) -> str:
-    with suppress(ValueError, RecursionError):
-        match json.loads(line):
-            case {"text": str(text)}:
-                return text
-            case _:
-                pass
-    return ""
 
 
 class Recall(Presenter):
@@ -88,7 +84,11 @@ class Recall(Presenter):
             "later": self._later,
             "history": lambda: view.open_list(self._search),
         }
-        self._on_disk(lambda: view.call_later(self._loaded, self._store.read()))
+        self._on_disk(lambda: view.call_later(self._loaded, self._read()))
+
+    def _read(self) -> list[str]:
+        texts, self.view.pastes.earlier = self._store.read(), self._store.pastes
+        return texts
 
     def _loaded(self, texts: list[str]) -> None:
         self._texts = [*(text for text in texts if text not in self._texts), *self._texts]
@@ -96,7 +96,7 @@ class Recall(Presenter):
     def _remember(self, text: str) -> None:
         self._texts = [*(other for other in self._texts if other != text), text]
         self._back, self._edits = 0, {}
-        self._on_disk(partial(self._store.add, text))
+        self._on_disk(partial(self._store.add, text, self.view.pastes.texts_in(text)))
 
     def _on_disk(self, work: Callable[[], object]) -> None:
         def tell(future: Future[object]) -> None:
@@ -143,7 +143,7 @@ class Recall(Presenter):
     def _search(self, cancel: CancelToken) -> None:
         """From the file, which has what other windows have added since."""
         frontend = self.view.frontend
-        texts = self._disk.submit(self._store.read).result()[::-1]
+        texts = self._disk.submit(self._read).result()[::-1]
         if not texts:
             return self.view.controller.say("No prompt has been sent in this project yet.")
         index = frontend.pick("Earlier prompts", [(text, "") for text in texts], cancel)

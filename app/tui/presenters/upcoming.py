@@ -11,11 +11,13 @@ from ....widgets.text.sanitize import one_line
 from ....widgets.todo import TodoList
 from ..session_view import Presenter, SessionView
 
+_QUEUED_ROWS = 3
+
 
 class QueuedLines(Static):
     DEFAULT_CSS = """
     QueuedLines {
-        display: none; height: auto; max-height: 3; padding: 0 1; color: $text-muted;
+        display: none; height: auto; padding: 0 1; color: $text-muted;
         text-wrap: nowrap; text-overflow: ellipsis;
     }
     """
@@ -30,7 +32,10 @@ class Queued(Presenter):
 
     def report(self, status: Status) -> Status:
         prompts, hide = self.view.controller.queued(), self.view.runtime.session.mask.text
-        text = "\n".join(f"queued: {one_line(hide(prompt.text)[:300])}" for prompt in prompts)
+        lines = [one_line(hide(self.view.pastes.with_tokens(p.text))[:300]) for p in prompts]
+        if len(lines) > _QUEUED_ROWS:  # The latest stays in view, since Up takes that back.
+            lines[: 1 - _QUEUED_ROWS] = [f"{len(lines) + 1 - _QUEUED_ROWS} earlier messages"]
+        text = "\n".join(f"queued: {line}" for line in lines)
         if text != self._text:
             self._text, self._lines.display = text, bool(text)
             self._lines.update(Content(text))

@@ -1,6 +1,7 @@
 """The comforts of the prompt, in the real app."""
 
 import base64
+import contextlib
 import io
 import threading
 
@@ -317,3 +318,82 @@ def test_a_prompt_sent_while_an_interrupted_turn_ends_runs_next(play, server, is
             await tui.sees("Next one.")
             assert server.prompts()[-1].endswith("after")
             assert "before" not in server.prompts()
+
+
+def test_a_long_queue_shows_its_latest_and_counts_the_rest(play, server):
+    server.script(stalled("Thinking"))
+
+    @play("Go", size=(80, 24))
+    async def story(tui):
+        await tui.sees("Thinking")
+        for text in ("one", "two", "three", "four"):
+            await tui.submit(text)
+        tui.app.post_message(events.Paste(LOG))
+        await tui.press(*"why", "enter")
+        await tui.sees("queued: [paste 1: 40 lines]why")
+        assert "queued: 3 earlier messages" in tui.text and "queued: four" in tui.text
+
+
+def test_a_prompt_is_found_by_the_words_after_its_paste(play, project):
+    PromptHistory(project).add(text := f"{LOG * 3}why so slow?")
+
+    @play()
+    async def story(tui):
+        await tui.press("ctrl+r")
+        await tui.sees("Earlier prompts")
+        await tui.press(*"slow", "enter")
+        await tui.until(lambda: tui.app.prompt.text == text)
+
+
+@pytest.mark.parametrize("pasted", [f"see @a.txt\n{LOG}", f"  indented @a.txt\n{LOG}"])
+def test_a_paste_is_still_a_paste_after_a_restart(play, server, project, pasted):
+    (project / "a.txt").write_text("the contents\n")
+    server.script("Seen.", "Again.")
+
+    @play()
+    async def first(tui):
+        tui.app.post_message(events.Paste(pasted))
+        await tui.press(*"why", "enter")
+        await tui.sees("Seen.")
+
+    @play()
+    async def second(tui):
+        await tui.press("up")
+        assert tui.app.prompt.text == "[paste 1: 41 lines]why"
+        await tui.press("enter")
+        await tui.sees("Again.")
+
+    assert server.prompts() == [f"{pasted}why"]
+
+
+def test_a_paste_is_still_a_paste_after_the_editor(play, program, monkeypatch):
+    program("ed-it", 'printf "why? %s\\n" "$(cat "$1")" > "$1"')
+    monkeypatch.setenv("VISUAL", "ed-it")
+
+    @play()
+    async def story(tui):
+        monkeypatch.setattr(tui.app, "suspend", contextlib.nullcontext)
+        tui.app.post_message(events.Paste(LOG))
+        await tui.press("ctrl+g")
+        await tui.until(lambda: tui.app.prompt.text == "why? [paste 1: 40 lines]")
+
+
+def test_a_recalled_image_that_is_gone_is_named(play, server, project):
+    PromptHistory(project).add("what is [image 1]?")
+    server.script("Seen.")
+
+    @play()
+    async def story(tui):
+        await tui.press("up", "enter")
+        await tui.sees("No image was sent for [image 1]")
+
+
+def test_code_right_below_a_tag_is_copied_as_it_is_shown(play, server):
+    server.script("<details><summary>Fix</summary>\n```sh\nmake\n```\n</details>")
+
+    @play("Go")
+    async def story(tui):
+        await tui.sees("make")
+        await tui.idle()
+        await tui.submit("/copy code")
+        await tui.until(lambda: tui.app.clipboard == "make")
