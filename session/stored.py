@@ -6,6 +6,7 @@ such a turn, but only the first that does: from then on the turn is that session
 
 import json
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
@@ -75,6 +76,11 @@ def as_title(text: str) -> str:
     return " ".join(text[:1000].split())[:MAX_TITLE]
 
 
+def unquoted(text: str) -> str:
+    """A slash command needs no quotes around a name or a path, but people write them."""
+    return match[2] if (match := re.fullmatch(r"""(["'])((?:(?!\1).)*)\1""", text)) else text
+
+
 def session_paths(project: Path) -> list[Path]:
     """The latest first."""
     dated: list[tuple[int, Path]] = []
@@ -133,8 +139,9 @@ def _find_elsewhere(project: Path, wanted: str) -> tuple[Path, Path] | None:
     """The log and the folder of the only session of any project that matches, if it is not ours."""
     own = sessions_folder(project)
     found = _matching([*own.parent.glob("*/*.jsonl")], wanted)
-    # So few characters would match by chance.
-    if len(wanted) >= 4 and len(found) == 1 and found[0].parent != own:
+    # So few characters of an id would match by chance.
+    found = [path for path in found if len(wanted) >= 4 or _is_named(path, wanted)]
+    if len(found) == 1 and found[0].parent != own:
         with suppress(OSError, ValueError, LookupError, TypeError), found[0].open("rb") as file:
             return found[0], Path(json.loads(file.readline())["project"])
     return None
@@ -142,11 +149,17 @@ def _find_elsewhere(project: Path, wanted: str) -> tuple[Path, Path] | None:
 
 def _matching(paths: list[Path], wanted: str) -> list[Path]:
     """A whole name comes before a part of an id."""
-    named = [path for path in paths if path.stem == wanted]
-    for path in paths if wanted and not named else ():
-        with suppress(SaysoError):
-            named += [path] * (read_label(path).name.casefold() == wanted.casefold())
-    return named or [p for p in paths if p.stem.startswith(wanted) or p.stem.endswith(wanted)]
+    return (
+        [path for path in paths if path.stem == wanted]
+        or [path for path in paths if _is_named(path, wanted)]
+        or [p for p in paths if wanted and (p.stem.startswith(wanted) or p.stem.endswith(wanted))]
+    )
+
+
+def _is_named(log: Path, wanted: str) -> bool:
+    with suppress(SaysoError):
+        return "" != unquoted(read_label(log).name).casefold() == unquoted(wanted).casefold()
+    return False
 
 
 def session_path(options: Options) -> Path:

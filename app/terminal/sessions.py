@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from ...agent.events import NoteAdded, NoticeRaised
+from ...agent import events as ev
+from ...agent.conversation.history import without_rewound
 from ...agent.log.session import SessionBusy
 from ...agent.review.requests import Action, Request
 from ...agent.review.undo import list_turns
@@ -29,6 +30,7 @@ from ...session.stored import (
     paths_only_it_can_undo,
     stored_session,
     stored_sessions,
+    unquoted,
 )
 from ...workspace.cancel import wait_for
 from ...workspace.diff import name_some
@@ -36,11 +38,17 @@ from ...workspace.errors import SaysoError
 from ...workspace.folders import project_state
 from ...workspace.git.repository import Repository, worktrees
 from ...workspace.processes.locks import is_locked
+from ...workspace.records import from_plain
 from ...workspace.wording import count
 
 MAX_PREVIEWED = 300
 """In each folder. Older sessions are listed and found by their titles alone."""
 _MAX_TEXT = 2000
+_SKIMMED: dict[str, type[ev.Event]] = {
+    "prompt_submitted": ev.PromptSubmitted,
+    "conversation_rewound": ev.ConversationRewound,
+    "conversation_restored": ev.ConversationRestored,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,7 +112,7 @@ def _skim(log: Path) -> tuple[str, list[str]]:
 
     Only those lines are parsed, since a log is mostly the output of tools.
     """
-    said, reply, working, asking = list[str](), b"", False, False
+    events, replies, working, asking = list[ev.Event](), dict[int, bytes](), False, False
     with suppress(OSError), log.open("rb") as file:
         for line in file:
             head = line[:100].split(b'"', 8)  # {"type":"KIND","agent":"ID",…
@@ -113,14 +121,16 @@ def _skim(log: Path) -> tuple[str, list[str]]:
                 asking = kind == "approval_requested"
             elif is_main and kind == "turn_ended":
                 working = asking = False
-            elif is_main and kind == "prompt_submitted":
+            elif is_main and kind in _SKIMMED:
                 with suppress(ValueError, LookupError, TypeError):
-                    said.append(f"> {' '.join(json.loads(line)['text'][:_MAX_TEXT].split())}")
-                reply, working = b"", True
-            elif is_main and kind == "reply_received":
-                reply = line
+                    events.append(from_plain(_SKIMMED[kind], json.loads(line)))
+                working = kind == "prompt_submitted"
+            elif is_main and kind == "reply_received" and events:
+                replies[id(events[-1])] = line
+    prompts = [e for e in without_rewound(events) if isinstance(e, ev.PromptSubmitted)]
+    said = [f"> {' '.join(prompt.text[:_MAX_TEXT].split())}" for prompt in prompts]
     with suppress(ValueError, LookupError, TypeError):
-        blocks = json.loads(reply)["reply"]["blocks"]
+        blocks = json.loads(replies[id(prompts[-1])])["reply"]["blocks"]
         text = "".join(block["text"] for block in blocks if block["kind"] == "text")
         said += (f"  {line}" for line in text[:_MAX_TEXT].splitlines() if line.strip())
     return "asks you" if asking else "working" if working else "open", said
@@ -194,20 +204,22 @@ def _fork(invocation: Invocation) -> None:
     if not list_turns(session.events):
         raise SaysoError("There is nothing to fork yet.")
     session.ensure_stored()
-    name = as_title(invocation.argument) or f"{stored_session(log).title[:60]} (fork)"
+    name = as_title(unquoted(invocation.argument)) or f"{stored_session(log).title[:60]} (fork)"
     told = f"This is a fork, which works on the same files.\nTo go back: /resume {session.id}"
-    added = [NoticeRaised(told)]
+    added = [ev.NoticeRaised(told)]
     if _drafts_by_session(runtime.project)[session.id]:
         added = [
-            NoticeRaised(f"{told}\nThe draft that waits stays with that session."),
-            NoteAdded("Your draft stays with another session. Its changes are not in your files."),
+            ev.NoticeRaised(f"{told}\nThe draft that waits stays with that session."),
+            ev.NoteAdded(
+                "Your draft stays with another session. Its changes are not in your files."
+            ),
         ]
     fork(log, [*session.events, *added], new, runtime.project, name)
     _open(invocation, new)
 
 
 def _rename(invocation: Invocation) -> None:
-    if not (name := as_title(invocation.argument)):
+    if not (name := as_title(unquoted(invocation.argument))):
         raise SaysoError("/rename takes the session's new name.")
     name_session(_own_log(invocation), name)
     invocation.say(f"This session is now “{name}”.")

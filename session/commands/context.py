@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from rich.cells import set_cell_size
+from rich.cells import cell_len, set_cell_size
 
 from ...agent.conversation.compactor import FULL
 from ...agent.conversation.history import History, without_rewound
@@ -35,7 +35,7 @@ that the code does not make obvious. Write only what you have seen, and no gener
 def _status(invocation: Invocation) -> None:
     runtime = invocation.runtime
     session, policy, project = runtime.session, runtime.policy, runtime.project
-    meter, window = Meter(session.events), runtime.agent.compactor.window()
+    used, window = Meter(session.events).total, runtime.agent.compactor.window()
     name = read_label(log_path(project, session.id)).name
     branch = next((tree.branch for tree in worktrees(project) if tree.folder == project), "")
     drafts = runtime.drafts_to_review()
@@ -47,8 +47,8 @@ def _status(invocation: Invocation) -> None:
         "Model": runtime.model.provider.name,
         "Mode": f"{policy.mode}: {ABOUT_MODES[policy.mode]}",
         "Rules": f"{len({*policy.allow})} allow, {len({*policy.deny})} deny (/permissions)",
-        "Context": f"{token_count(meter.context)}{room} tokens",
-        "Used": spending_line(meter.total.usage, meter.total.cost),
+        "Context": f"{token_count(Meter(without_rewound(session.events)).context)}{room} tokens",
+        "Used": spending_line(used.usage, used.cost),
         "Waiting": f"{count(drafts, 'draft')} (/review)" if drafts else "",
     }
     invocation.say("\n".join(f"{label:<8} {value}" for label, value in rows.items() if value))
@@ -81,12 +81,10 @@ def _context(invocation: Invocation) -> None:
         share = f"of {token_count(window)} ({size / window:.0%}). It is compacted at {FULL:.0%}."
     else:
         share = "of a window of unknown size. It is compacted when full."
-    rows = [
-        (name, token_count(count * size // parts.total()), "▪" * (_BAR * count // parts.total()))
-        for name, count in parts.most_common(LARGEST_PARTS)
-    ]
     lines = [f"The context holds about {token_count(size)} tokens {share}"]
-    lines += (f"{name[:_LABEL]:<{_LABEL}} {count:>7} {bar}".rstrip() for name, count, bar in rows)
+    for name, part in parts.most_common(LARGEST_PARTS):
+        figure, bar = token_count(part * size // parts.total()), _BAR * part // parts.total()
+        lines.append(f"{_label(name, _LABEL)} {figure:>7} {'▪' * bar}".rstrip())
     lines += (line for hook in agent.hooks for line in hook.in_context(history))
     invocation.say("\n".join(lines))
 
@@ -101,8 +99,10 @@ def _parts(history: History) -> Counter[str]:
             name = f"results of {tools[message.call_id]}"
         elif history.compacted and not index:
             name = "what was compacted"
+        elif message.text.startswith(NOTE_MARK):
+            name = "attached files, notes"
         else:
-            name = "notes" if message.text.startswith(NOTE_MARK) else "your requests"
+            name = "your requests"
         parts[name] += tokens([message])
     return parts
 
@@ -144,7 +144,12 @@ def _figures(tally: Spending) -> list[str]:
 def _row(label: str, cells: Sequence[str]) -> str:
     widths = (8, 6, 6, 6, 7)
     padded = (cell.rjust(width) for cell, width in zip(cells, widths, strict=True))
-    return " ".join([set_cell_size(label[:_LABEL], _LABEL - 4), *padded])
+    return " ".join([_label(label, _LABEL - 4), *padded])
+
+
+def _label(text: str, width: int) -> str:
+    is_cut = cell_len(text := text[: 2 * width]) > width
+    return set_cell_size(text, width - is_cut) + "…" * is_cut
 
 
 def _todo(invocation: Invocation) -> None:

@@ -146,3 +146,17 @@ def test_the_list_the_cost_and_compaction_on_the_screen(server, project, configu
         assert "to do " not in tui.text
 
     Tui.play(project, server.flags("chat"), story, size=(90, 60))
+
+
+def test_the_context_names_attached_files_and_the_cost_marks_a_cut_prompt(server, project):
+    (project / "a.txt").write_text("word\n" * 500)
+    server.script("Seen.")
+
+    async def story(tui):
+        for text in ("Say what is wrong in @a.txt here", "/context", "/cost"):
+            await tui.submit(text)
+            await tui.idle()
+        await tui.sees("1 Say what is wrong i… ")
+        assert "attached files, notes" in tui.text
+
+    Tui.play(project, server.flags("chat"), story, size=(90, 60))

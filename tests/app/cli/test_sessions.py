@@ -44,6 +44,12 @@ def test_a_session_is_named_resumed_by_name_and_deleted_only_if_closed(cli, run,
     assert not list(log.parent.glob(f"{id}*"))
 
 
+def test_an_empty_id_as_from_an_unset_variable_names_no_session(cli, run, project):
+    id = run()
+    assert "No session here matches" in cli("sessions", "delete", "", "--yes").err
+    assert log_path(project, id).exists()
+
+
 def test_undo_walks_back_through_forks_taking_each_turn_once(cli, run, project):
     (file := project / "a.txt").write_text("0\n")
     log = log_path(project, run("--resume", run(content="1\n"), content="2\n"))

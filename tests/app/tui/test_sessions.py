@@ -3,15 +3,16 @@
 from contextlib import closing
 
 import pytest
+from markdown_it import MarkdownIt
 
 from sayso.agent import events as ev
 from sayso.agent.log.session import Session
 from sayso.agent.messages import Reply, Text
 from sayso.app.tui import session_view
 from sayso.session.options import SessionElsewhere
-from sayso.session.stored import log_path, stored_sessions
+from sayso.session.stored import log_path, name_session, stored_sessions
 from sayso.workspace.git.repository import add_worktree
-from support.model_server import call, reply
+from support.model_server import call, reply, stalled
 from support.repositories import committed, git
 
 
@@ -170,3 +171,88 @@ def test_plan_and_status_and_a_users_own_command_of_such_a_name(play, server, pr
         assert "Empty the cache" in str(server.requests[1])
         await do(tui, "/bye")
         await tui.sees("Did you mean /quit?")
+
+
+def test_a_name_may_be_short_or_in_quotes(play, server, project):
+    other = add_worktree(committed(project), "login").folder
+    store(other, "far", "add a form").close()
+    name_session(log_path(other, "far"), "ui")
+    server.script("Hello.")
+
+    @play()
+    async def app(tui):
+        await do(tui, "hi", '/rename "Pager work"', "/fork 'Second try'", '/resume "pager work"')
+        assert titles(project) == ["Pager work", "Second try"] and "a fork" not in tui.text
+        await tui.submit("/resume ui")
+        await tui.until(lambda: tui.app.return_value)
+
+    assert app.return_value.id == "far"
+
+
+def test_what_was_rewound_is_in_neither_the_list_nor_the_status(play, server, project):
+    server.script(reply("Small.", usage=(2000, 0)), reply("Large.", usage=(9000, 0)))
+
+    @play()
+    async def _(tui):
+        await do(tui, "apples", "pears")
+        await tui.submit("/rewind")
+        for title in ("Rewind to before", "Rewind what?"):
+            await tui.sees(title)
+            await tui.press("enter")
+        await tui.until(lambda: tui.app.prompt.text == "pears")
+        await tui.press("ctrl+u")
+        await do(tui, "/status")
+        await tui.sees("Context  2.0k")
+        assert "11.0k in" in tui.text
+        await do(tui, "/new")
+        await tui.submit("/resume")
+        await tui.sees("1 prompt ·")
+        assert "pears" not in tui.text and "Large." not in tui.text
+
+
+def test_the_list_keeps_its_details_and_its_choice_in_a_narrower_window(play, project):
+    for id in ("one", "two"):
+        store(project, id, f"{id} " * 40).close()
+
+    @play(size=(160, 30))
+    async def _(tui):
+        await tui.submit("/resume")
+        await tui.sees("…  now")
+        await tui.press("down")
+        await tui.pilot.resize_terminal(60, 24)
+        await tui.sees("…  now")
+        await tui.press("enter")
+        await tui.idle()
+        assert tui.runtime.session.id == "one"
+
+
+def test_an_export_goes_into_a_folder_or_to_a_path_in_quotes(play, server, project):
+    (project / "docs").mkdir()
+    server.script("Hello.")
+
+    @play()
+    async def app(tui):
+        await do(tui, "/export")
+        await tui.sees("nothing to export")
+        await do(tui, "hi", "/export docs", "/export new/", '/export "my notes.md"')
+
+    name = f"sayso-{app.view.runtime.session.id}.md"
+    made = {str(path.relative_to(project)) for path in project.rglob("*.md")}
+    assert made == {f"docs/{name}", f"new/{name}", "my notes.md"}
+
+
+def test_an_export_stays_in_shape_after_code_that_was_left_open(play, server, project):
+    server.script("Here:\n\n```py\nx = 1", stalled("Well"))
+
+    @play()
+    async def _(tui):
+        await do(tui, "why?\n~~~~\nTraceback")
+        await tui.submit("go on")
+        await tui.sees("Well")
+        await tui.press("escape")
+        await tui.idle()
+        await do(tui, "/export out.md")
+
+    page = MarkdownIt().render((project / "out.md").read_text())
+    assert page.count("<h2>You</h2>") == page.count("<h2>sayso</h2>") == 2
+    assert "<p>Interrupted.</p>" in page
