@@ -47,7 +47,7 @@ class Palette:
     removed_word: Style
 
     def theme(self, name: str) -> Theme:
-        """The same colours for style sheets, which also gain `$muted` and `$faint`."""
+        """The same colours for style sheets, which also gain `$faint`."""
         own_colours = _css(self.background) == "ansi_default"
         return Theme(
             name=name,
@@ -64,7 +64,6 @@ class Palette:
             surface=_css(self.surface),
             panel=_css(self.surface),
             variables={
-                "muted": _css(self.muted),
                 "faint": _css(self.faint),
                 "text-muted": _css(self.muted),
                 "foreground-muted": _css(self.muted),

@@ -133,10 +133,6 @@ class Picker(ModalScreen[int | None]):
             f"↑↓ move · enter choose · esc close{more}" if found else "Nothing matches · esc close"
         )
         self._hint.update(Content(hint))
-        self._narrowed()
-
-    def _narrowed(self) -> None:
-        pass
 
     def _rows(self) -> list[Content]:
         choices = [self._choices[index] for index in self._shown]
@@ -186,10 +182,11 @@ class PreviewPicker(Picker):
     def _room(self) -> int:
         return max(self.size.height // 4, 1)
 
-    def on_option_list_option_highlighted(self) -> None:
-        self._narrowed()
+    def _narrow(self) -> None:
+        super()._narrow()
+        self.on_option_list_option_highlighted()
 
-    def _narrowed(self) -> None:
+    def on_option_list_option_highlighted(self) -> None:
         place, words = self._list.highlighted, self._search.value.casefold().split()
         text = "" if place is None else self._previews[self._shown[place]]
         head, *lines = text.split("\n")

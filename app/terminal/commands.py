@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from ...agent.calls.jobs import follow_job
@@ -65,9 +66,6 @@ def run_own_command(
         runtime.agent.emit(NoteAdded(note))
     if job is not None:
         follow_job(runtime.agent, job)
-
-
-TERMINAL, SCREEN = FrontendKind.TERMINAL, FrontendKind.SCREEN
 
 
 @runtime_checkable
@@ -185,48 +183,18 @@ def _mouse(invocation: Invocation) -> None:
     _screen(invocation).capture_mouse(wishes[wish])
 
 
-def _keys(invocation: Invocation) -> None:
-    _screen(invocation).show_keys()
-
+_any_time = partial(SlashCommand, during_turn=True)
+_in_terminal = partial(_any_time, needs=FrontendKind.TERMINAL)
+_on_screen = partial(_any_time, needs=FrontendKind.SCREEN)
 
 COMMANDS = (
-    SlashCommand(
-        "help", "list the commands", _help, during_turn=True, opens_list=True, needs=TERMINAL
+    _in_terminal("help", "list the commands", _help, opens_list=True),
+    _in_terminal("quit", "leave sayso", lambda invocation: invocation.frontend.quit()),
+    _any_time(
+        "diff", "show all that this session has changed, or review any change", _diff, "[WHAT]"
     ),
-    SlashCommand(
-        "quit", "leave sayso", lambda i: i.frontend.quit(), during_turn=True, needs=TERMINAL
-    ),
-    SlashCommand(
-        "diff",
-        "show all that this session has changed, or review any change",
-        _diff,
-        "[WHAT]",
-        during_turn=True,
-    ),
-    SlashCommand(
-        "copy",
-        "copy the last reply, or code from it",
-        _copy,
-        "[code]",
-        during_turn=True,
-        needs=TERMINAL,
-    ),
-    SlashCommand("keys", "list the keys", _keys, during_turn=True, needs=SCREEN),
-    SlashCommand(
-        "theme",
-        "choose the colours",
-        _theme,
-        "[NAME]",
-        during_turn=True,
-        opens_list=True,
-        needs=SCREEN,
-    ),
-    SlashCommand(
-        "mouse",
-        "leave the mouse to the terminal, or take it back",
-        _mouse,
-        "[on|off]",
-        during_turn=True,
-        needs=SCREEN,
-    ),
+    _in_terminal("copy", "copy the last reply, or code from it", _copy, "[code]"),
+    _on_screen("keys", "list the keys", lambda invocation: _screen(invocation).show_keys()),
+    _on_screen("theme", "choose the colours", _theme, "[NAME]", opens_list=True),
+    _on_screen("mouse", "leave the mouse to the terminal, or take it back", _mouse, "[on|off]"),
 )

@@ -1,7 +1,6 @@
 """/new, /clear, /resume, /fork, /rename and /delete, and the list of sessions to choose from."""
 
 import json
-import os
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -67,15 +66,9 @@ def _rows_of(project: Path, current: str, *, with_worktrees: bool) -> list[_Row]
     """
     rows = [*_rows_in(project, "", current)]
     for tree in worktrees(project) if with_worktrees else ():
-        if not project.is_relative_to(tree.root) or _is_nested(project, tree.root):
+        if tree.root != Repository.around(project).root:
             rows += _rows_in(tree.folder, tree.branch or tree.root.name, current)
     return rows
-
-
-def _is_nested(project: Path, root: Path) -> bool:
-    """Whether `project` lies in a worktree that is itself inside `root`."""
-    folders = (project, *project.parents)
-    return any(os.path.lexists(folder / ".git") for folder in folders[: folders.index(root)])
 
 
 def _rows_in(folder: Path, worktree: str, current: str) -> Iterator[_Row]:
@@ -89,9 +82,10 @@ def _rows_in(folder: Path, worktree: str, current: str) -> Iterator[_Row]:
         elif is_locked(session.path):
             waits = [f"{state} elsewhere", *waits * (state == "open")]
         detail = " · ".join([*where, *waits, _age(session.updated)])
-        head = " · ".join([session.id, *[str(folder)] * bool(worktree)])
-        listed = True
-        yield _Row(folder, session, (session.title or "(no prompt)", detail), _preview(head, lines))
+        prompts = sum(line.startswith("> ") for line in lines)
+        head = (count(prompts, "prompt") if prompts else "", session.id, worktree and str(folder))
+        preview, listed = "\n".join([" · ".join(filter(None, head)), *lines]), True
+        yield _Row(folder, session, (session.title or "(no prompt)", detail), preview)
     if worktree and (drafts or not listed):
         detail = " · ".join([*where, *_waiting(drafts.total())])
         yield _Row(folder, None, ("Start a new session", detail), str(folder))
@@ -134,11 +128,6 @@ def _skim(log: Path) -> tuple[str, list[str]]:
         text = "".join(block["text"] for block in blocks if block["kind"] == "text")
         said += (f"  {line}" for line in text[:_MAX_TEXT].splitlines() if line.strip())
     return "asks you" if asking else "working" if working else "open", said
-
-
-def _preview(head: str, lines: list[str]) -> str:
-    prompts = sum(line.startswith("> ") for line in lines)
-    return "\n".join([" · ".join([*[count(prompts, "prompt")] * bool(prompts), head]), *lines])
 
 
 def _age(moment: float) -> str:

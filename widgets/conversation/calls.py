@@ -1,17 +1,18 @@
 """A tool call as the screen knows it, and the rows that sum it up."""
 
-import json
 import re
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Literal, cast
+from typing import Literal, cast
 
 from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
 from rich.style import Style
 
 from ...agent.calls.untrusted_text import unframed
+from ...agent.conversation.history import message_of
 from ...agent.events import BY_DRAFT, BY_USER, BY_USER_IN_DRAFT, CallFinished
 from ...agent.messages import Json
 from ...agent.review.feedback import SAYS
@@ -132,12 +133,10 @@ class ShownCall:
         """The result, with an error taken out of its JSON."""
         if not self.result:
             return ""
-        try:
-            parsed = json.loads(self.result.text) if self.result.is_error else None
-        except (ValueError, RecursionError):
-            parsed = None
-        error = cast(dict[str, Any], parsed).get("error") if isinstance(parsed, dict) else None
-        return error if isinstance(error, str) else self.result.text
+        with suppress(ValueError, LookupError, TypeError, RecursionError):
+            if isinstance(message := cast(object, message_of(self.result)), str):
+                return message
+        return self.result.text
 
     @property
     def outcome(self) -> str:

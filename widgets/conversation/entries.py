@@ -11,7 +11,7 @@ from ...workspace.wording import count
 from ..markdown.blocks import render
 from ..markdown.stream import MarkdownStream
 from ..text.links import links_in
-from ..text.rows import BOLD, Row, wrap
+from ..text.rows import BOLD, PLAIN, Row, wrap
 from ..text.viewport import Block
 from .calls import clip
 
@@ -69,20 +69,9 @@ class PromptEntry(Entry):
 
     def body(self, width: int, palette: Palette) -> Sequence[Row]:
         surface = palette.surface
-        mark, blank = [Segment("> ", surface + palette.accent + BOLD)], [Segment("  ", surface)]
         lines, handle = self._shown()
-        rows: list[Row] = []
-        for line in lines:
-            gutter = blank if rows else mark
-            rows += wrap(
-                line,
-                width,
-                links_in(line),
-                style=surface,
-                fill=surface,
-                gutter=gutter,
-                hanging=blank,
-            )
+        mark, blank = Segment("> ", surface + palette.accent + BOLD), [Segment("  ", surface)]
+        rows = _after_mark(mark, lines, width, surface, fill=surface)
         if handle:
             rows += wrap(handle, width, style=surface + palette.muted, fill=surface, gutter=blank)
         return rows
@@ -147,11 +136,7 @@ class Notice(Entry):
 
     def body(self, width: int, palette: Palette) -> Sequence[Row]:
         style = {"warning": palette.warning, "error": palette.error}.get(self._level, palette.muted)
-        rows: list[Row] = []
-        for line in self.lines():
-            gutter = Segment("  " if rows else f"{self._mark} ", style)
-            rows += wrap(line, width, links_in(line), style=style, gutter=[gutter])
-        return rows
+        return _after_mark(Segment(f"{self._mark} ", style), self.lines(), width, style)
 
 
 class Footnote(Entry):
@@ -168,9 +153,15 @@ class Feedback(Entry):
     """What the user said or left out in a review."""
 
     def body(self, width: int, palette: Palette) -> Sequence[Row]:
-        gutter = [Segment("» ", palette.accent)]
-        return [
-            row
-            for line in self.lines()
-            for row in wrap(line, width, links_in(line), style=palette.accent, gutter=gutter)
-        ]
+        mark, style = Segment("» ", palette.accent), palette.accent
+        return [row for line in self.lines() for row in _after_mark(mark, [line], width, style)]
+
+
+def _after_mark(
+    mark: Segment, lines: Sequence[str], width: int, style: Style, fill: Style = PLAIN
+) -> list[Row]:
+    rows, blank = list[Row](), [Segment("  ", fill)]
+    for line in lines:
+        lead, links = blank if rows else [mark], links_in(line)
+        rows += wrap(line, width, links, style=style, fill=fill, gutter=lead, hanging=blank)
+    return rows

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
-from typing import assert_never
+from typing import TypeVar, assert_never
 
 from ...agent import events as ev
 from ...agent.log.meter import spending_line, token_count
@@ -26,6 +26,7 @@ from .entries import (
 )
 from .results import READS, CallEntry, CallsEntry, ReadsEntry
 
+_E = TypeVar("_E", bound=Entry)
 _ENDINGS: dict[ev.Outcome, tuple[str, Level]] = {
     "finished": ("", "info"),
     "interrupted": ("Interrupted.", "warning"),
@@ -279,7 +280,7 @@ class Transcript:
             self._await("")
             kind = ReplyEntry if event.kind == "text" else ReasoningEntry
             if not self._streamed or type(self._streamed[-1]) is not kind:
-                self._streamed.append(self._start(kind))
+                self._streamed.append(self._add(kind()))
                 self._streamed[-1].streaming = True
             self._set(self._streamed[-1], self._streamed[-1].text + event.text)
 
@@ -291,20 +292,14 @@ class Transcript:
             kind = ReplyEntry if name == "text" else ReasoningEntry
             if entry := next((entry for entry in spare if type(entry) is kind), None):
                 spare.remove(entry)
-            self._set(entry or self._start(kind), "\n\n".join(block.text for block in group))
+            self._set(entry or self._add(kind()), "\n\n".join(block.text for block in group))
         for entry in spare:
             self._set(entry, "")
-
-    def _start(self, kind: type[ReplyEntry] | type[ReasoningEntry]) -> ReplyEntry | ReasoningEntry:
-        entry = kind()
-        self._add(entry)
-        return entry
 
     def _await(self, text: str) -> None:
         """Say what the model is doing while there is nothing to read."""
         if text and not self._pending:
-            self._pending = Notice("", mark="…")
-            self._add(self._pending)
+            self._pending = self._add(Notice("", mark="…"))
         if self._pending:
             self._set(self._pending, text)
         if not text:
@@ -331,13 +326,14 @@ class Transcript:
     def _last(self) -> Entry | None:
         return next((entry for entry in reversed(self.entries) if entry.text), None)
 
-    def _add(self, entry: Entry) -> None:
+    def _add(self, entry: _E) -> _E:
         above = self._last()
         together = isinstance(above, CallsEntry | ReasoningEntry) and isinstance(entry, CallsEntry)
         together |= isinstance(above, CallsEntry) and isinstance(entry, Feedback)
         entry.unfolded = self.unfolded and not isinstance(entry, PromptEntry)
         entry.gap = above is not None and not together and not isinstance(entry, Footnote)
         self.entries.append(entry)
+        return entry
 
     def _set(self, entry: Entry, text: str) -> None:
         if text != entry.text:

@@ -24,7 +24,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(parsed: argparse.Namespace) -> int | None:
     if not parsed.action:
-        return _list(as_json=parsed.json)
+        rows = [
+            {"id": s.id, "updated": iso_time(s.updated), "title": s.title, "path": str(s.path)}
+            for s in stored_sessions(Path.cwd())
+        ]
+        return print_rows(rows, "updated", "This project has no sessions yet.", as_json=parsed.json)
     from ...terminal.review_lines import confirm
     from ...terminal.sessions import deletion_request
 
@@ -36,14 +40,6 @@ def main(parsed: argparse.Namespace) -> int | None:
         return Exit.FAILED
     delete(path, project)
     return print("Deleted.")
-
-
-def _list(*, as_json: bool) -> None:
-    rows = [
-        {"id": s.id, "updated": iso_time(s.updated), "title": s.title, "path": str(s.path)}
-        for s in stored_sessions(Path.cwd())
-    ]
-    print_rows(rows, "updated", "This project has no sessions yet.", as_json=as_json)
 
 
 def iso_time(moment: float) -> str:

@@ -1,8 +1,8 @@
 """Runs the project's jobs beside the screen. Until there are any, it is one blocked thread."""
 
-from collections.abc import Callable
 from concurrent.futures import wait
 from contextlib import closing
+from functools import partial
 
 from ....session.options import Options
 from ....session.settings import Settings
@@ -23,31 +23,26 @@ class Schedules(Presenter):
         if self._started:
             return
         self._started, cancel = True, CancelToken()
-        runtime, say = self.view.runtime, self.view.controller.say
-
-        def serve() -> None:
-            try:
-                _run_background_scheduler(runtime.options, runtime.settings, say, cancel)
-            except (SaysoError, OSError) as error:
-                say(f"Jobs do not run here. {explain(error)}", "warning")
-
-        serving = in_background(serve, "schedules")
-        self.view.cleanup.callback(wait, [serving], SECONDS_TO_WIND_DOWN)
+        runtime = self.view.runtime
+        serve = partial(self._serve, runtime.options, runtime.settings, cancel)
+        self.view.cleanup.callback(wait, [in_background(serve, "schedules")], SECONDS_TO_WIND_DOWN)
         self.view.cleanup.callback(cancel.cancel)
 
+    def _serve(self, host: Options, settings: Settings, cancel: CancelToken) -> None:
+        say = self.view.controller.say
+        try:
+            state = project_state(host.project)
+            with closing(Wakeup(wakeup_folder(state))) as wakeup:
+                with cancel.calling(lambda: wake(wakeup.path)):
+                    beats = settings.get(HEARTBEAT_SETTINGS).every_seconds
+                    if not (beats or database(state).exists()):
+                        wakeup.wait(None)
+                if cancel.cancelled:
+                    return
+                from ...chat.hub import open_hub
+                from ...jobs.scheduler import Scheduler
 
-def _run_background_scheduler(
-    host: Options, settings: Settings, tell: Callable[[str], None], cancel: CancelToken
-) -> None:
-    state = project_state(host.project)
-    with closing(Wakeup(wakeup_folder(state))) as wakeup:
-        with cancel.calling(lambda: wake(wakeup.path)):
-            if not (settings.get(HEARTBEAT_SETTINGS).every_seconds or database(state).exists()):
-                wakeup.wait(None)
-        if cancel.cancelled:
-            return
-        from ...chat.hub import open_hub
-        from ...jobs.scheduler import Scheduler
-
-        with open_hub(host, settings, tell) as hub:
-            Scheduler(host, settings, tell, hub).serve(wakeup, cancel)
+                with open_hub(host, settings, say) as hub:
+                    Scheduler(host, settings, say, hub).serve(wakeup, cancel)
+        except (SaysoError, OSError) as error:
+            say(f"Jobs do not run here. {explain(error)}", "warning")
