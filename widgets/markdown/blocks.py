@@ -28,7 +28,7 @@ MIN_COLUMN_WIDTH = 6
 MIN_NESTED_WIDTH = 12
 """Nesting stops indenting when it would leave less room than this."""
 _GAP = "  "
-_BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
+_LINE_BREAK, _CELL_BREAK = re.compile(r" {0,2}\n"), re.compile(r"<br ?/?> *", re.IGNORECASE)
 
 
 class _Parser(MarkdownIt):
@@ -55,7 +55,7 @@ _PARSER = (
     _Parser("commonmark", {"html": False, "maxNesting": MAX_NESTING})
     .enable(["table", "strikethrough"])
     # Each of these would swallow or rewrite characters.
-    .disable(["normalize", "reference", "entity", "image", "autolink", "text_join"])
+    .disable(["normalize", "reference", "entity", "image", "autolink", "text_join", "newline"])
 )
 _PARSER.inline.ruler.at("emphasis", _emphasis)
 
@@ -74,8 +74,8 @@ class _StyledText:
         return wrap(self.text, width, self.spans + links_in(self.text), style=style)
 
 
-def _inline_lines(inline: Token, palette: Palette, *, in_cell: bool = False) -> list[_StyledText]:
-    """Line breaks are kept, since models mean them."""
+def _inline_lines(inline: Token, palette: Palette, breaks: re.Pattern[str]) -> list[_StyledText]:
+    """Line breaks and indents are kept, since models mean them."""
     lines = [_StyledText()]
     opened = [(PLAIN, "")]  # The style within each open tag, and the text that closes it.
     tokens = inline.children or []
@@ -91,17 +91,17 @@ def _inline_lines(inline: Token, palette: Palette, *, in_cell: bool = False) -> 
             after = opened.pop()[1]
             if not (after.startswith(" (") and line.text.endswith(after[2:-1])):
                 line.add(after, opened[-1][0] + (palette.muted if after[:1] == " " else PLAIN))
-        elif token.type in ("softbreak", "hardbreak"):
+        elif token.type == "hardbreak":
             lines.append(_StyledText())
         elif token.type == "code_inline":
             line.add(token.content, style + palette.syntax["builtin"])
         else:
             text = token.markup if as_typed and token.markup else token.content
-            first, *rest = _BREAK.split(text) if in_cell else [text]
+            first, *rest = breaks.split(text)
             line.add(first, style)
             for part in rest:
                 lines.append(_StyledText())
-                lines[-1].add(part.lstrip(), style)
+                lines[-1].add(part, style)
     return lines
 
 
@@ -224,7 +224,7 @@ class _Layout:
                 style = BOLD if previous.type == "heading_open" else PLAIN
                 if previous.tag in ("h1", "h2"):
                     style += palette.accent
-                for line in _inline_lines(token, palette):
+                for line in _inline_lines(token, palette, _LINE_BREAK):
                     self._add(line.rows(self._room, style))
             case "fence" | "code_block":
                 self._add(code_rows(*code_of(token, palette), self._room, palette))
@@ -284,7 +284,7 @@ def table_rows(tokens: Sequence[Token], width: int, palette: Palette) -> list[Ro
         if token.type == "tr_open":
             records.append([])
         elif token.type == "inline":
-            records[-1].append(_inline_lines(token, palette, in_cell=True))
+            records[-1].append(_inline_lines(token, palette, _CELL_BREAK))
     aligns = [str(token.attrs.get("style", "")) for token in tokens if token.type == "th_open"]
     columns = [
         [sanitize(line.text).expandtabs(4) for cell in column for line in cell]

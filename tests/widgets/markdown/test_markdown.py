@@ -55,6 +55,11 @@ def test_nesting_is_drawn():
     )
 
 
+def test_a_tree_outside_a_fence_keeps_its_levels():
+    tree = ["src/", "└── pages/", "    └── a.py"]
+    assert lines("  \n".join(tree)) == tree
+
+
 def test_a_quote_starts_with_its_text():
     assert lines("a\n\n> b\n\n- c\n\n  > d") == ["a", "", "│ b", "", "• c", "", "  │ d"]
 
