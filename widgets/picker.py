@@ -237,9 +237,6 @@ class ThemePicker(Picker):
 
 
 class _Sample(Block):
-    def estimate(self, width: int) -> int:
-        return 5
-
     def paint(self, width: int, palette: Palette) -> Sequence[Row]:
         syntax = palette.syntax
 
