@@ -205,6 +205,8 @@ class CallFinished(Event):
     """The command goes on as this job, so it has neither passed nor failed until its JobEnded."""
     remarks: tuple[str, ...] = ()
     """The lines at the start of `text` that are not the tool's own, such as the user's words."""
+    interrupted: bool = False
+    """The error is that the user stopped the turn."""
 
 
 @dataclass(frozen=True, slots=True)

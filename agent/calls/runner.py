@@ -81,7 +81,7 @@ class CallRunner:
                     run = self._run_together if effect == "read" else self._run_in_order
                     run(calls[start : start + size])
         except Cancelled as cancelled:
-            self._abandon(f"The user interrupted this call. {cancelled}".strip())
+            self._abandon(f"The user interrupted this call. {cancelled}".strip(), cancelled)
             raise
         except BaseException as error:
             self._abandon(f"The turn failed. {explain(error)}")
@@ -263,16 +263,16 @@ class CallRunner:
     def _fail(self, call: ToolCall, message: str, cause: Exception | None = None) -> None:
         del self._unfinished[call.id]
         text = error_text(self.agent.session.mask.text(message))
-        refused = isinstance(cause, Refused)
-        self.agent.emit(CallFinished(call.id, text, is_error=True, refused=refused))
+        refused, interrupted = isinstance(cause, Refused), isinstance(cause, Cancelled)
+        self.agent.emit(CallFinished(call.id, text, True, refused=refused, interrupted=interrupted))
 
-    def _abandon(self, reason: str) -> None:
+    def _abandon(self, reason: str, cause: Cancelled | None = None) -> None:
         for call in list(self._unfinished.values()):
             if call.id in self._started:
-                self._fail(call, reason)
+                self._fail(call, reason, cause)
             else:
                 self.agent.emit(CallStarted(call.id, call.name, call.arguments))
-                self._fail(call, "Not run: the turn was interrupted before this call.")
+                self._fail(call, "Not run: the turn was interrupted before this call.", cause)
 
 
 def _with_caution(decision: PolicyDecision, caution: str) -> PolicyDecision:

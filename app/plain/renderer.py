@@ -142,6 +142,9 @@ class EventRenderer:
         if event.refused and (event.agent, event.call_id) in self._rejected:
             yield one_line(f"Rejected: {name}")  # Its text is for the model.
             return
+        if event.interrupted:
+            yield one_line(f"Stopped: {name}")
+            return
         if name == "exec" and not event.is_error and event.agent == e.MAIN:
             yield from _last_lines(result_of(event))
         outcome = result_of(event) if event.is_error else event.summary

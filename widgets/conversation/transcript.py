@@ -230,14 +230,14 @@ class Transcript:
         self._left_out = {call for call in unmatched if not call.changes}
 
     def _finish(self, call: ShownCall, event: ev.CallFinished) -> None:
-        call.result, call.output, call.in_log, call.job = event, "", False, event.job
+        call.result, call.in_log, call.job = event, False, event.job
+        call.output = call.output if event.interrupted else ""
         if call.state == "refused":
             return
         if event.is_error:
             left_out = call in self._left_out and call.decided_by == ev.BY_USER
-            call.state = (
-                "stopped" if call.state == "waiting" else "left out" if left_out else "failed"
-            )
+            stopped = event.interrupted or call.state == "waiting"
+            call.state = "stopped" if stopped else "left out" if left_out else "failed"
             call.changes = call.changes if call.prints else ()
         elif event.job is not None and not event.trouble:
             call.state, self._jobs[event.call_id] = "job", call

@@ -108,7 +108,7 @@ class Recall(Presenter):
 
     def _notice_emptied(self) -> None:
         if self._back and not self._prompt.text:
-            self._back, self._edits = 0, {}
+            self._back, self._edits = 0, {0: self._edits[0]}  # Down still brings the draft back.
 
     def _earlier(self) -> bool:
         prompt = self._prompt
@@ -119,6 +119,8 @@ class Recall(Presenter):
 
     def _later(self) -> bool:
         prompt = self._prompt
+        if not prompt.text and self._edits.get(0):
+            return self._go(0)
         at_bottom = prompt.navigator.is_last_wrapped_line(prompt.cursor_location)
         return at_bottom and self._go(self._back - 1)
 
@@ -130,8 +132,11 @@ class Recall(Presenter):
     def _go(self, back: int) -> bool:
         if not 0 <= back <= len(self._texts):
             return False
-        self._edits[self._back], self._back = self._prompt.text, back
-        self.view.replace_prompt(self._edits[back] if back in self._edits else self._texts[-back])
+        self._edits[self._back] = self._prompt.text or self._edits.get(self._back, "")
+        self._back = back
+        self.view.replace_prompt(
+            self._edits.pop(back) if back in self._edits else self._texts[-back]
+        )
         return True
 
     def _take_back(self) -> bool:

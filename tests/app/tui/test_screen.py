@@ -85,6 +85,33 @@ def test_escape_interrupts_and_hands_back_what_was_queued(play, server):
         await tui.until(lambda: tui.app.prompt.text == "and this")
 
 
+def test_a_command_that_escape_stops_keeps_its_output_and_is_no_failure(play, server):
+    server.script(call("exec", command="echo so$((0))far; sleep 600"))
+
+    @play("--mode", "auto", "Go")
+    async def story(tui):
+        await tui.sees("so0far")
+        await tui.press("escape")
+        await tui.sees("Interrupted")
+        assert "stopped" in tui.text and "so0far" in tui.text
+        assert "✗" not in tui.text and "The user" not in tui.text
+
+
+def test_an_unsent_prompt_comes_back_after_a_recalled_one_is_cleared(play, server):
+    server.script("Done.")
+
+    @play()
+    async def story(tui):
+        await tui.submit("first")
+        await tui.sees("Done.")
+        for keys in (["down"], ["up", "down"]):
+            tui.app.prompt.text = "half a thought"
+            await tui.press("up")
+            await tui.until(lambda: tui.app.prompt.text == "first")
+            await tui.press("ctrl+u", *keys)
+            await tui.until(lambda: tui.app.prompt.text == "half a thought")
+
+
 def test_a_queued_message_reaches_the_model_at_its_next_step(play, server):
     typed = threading.Event()
     server.script(held(reply("Looking.", call("list_dir")), typed), "Both done.")
