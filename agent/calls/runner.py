@@ -260,7 +260,7 @@ class CallRunner:
         if result.job is not None:
             follow_job(self.agent, result.job, context.call.id)
 
-    def _fail(self, call: ToolCall, message: str, cause: Exception | None = None) -> None:
+    def _fail(self, call: ToolCall, message: str, cause: BaseException | None = None) -> None:
         del self._unfinished[call.id]
         text = error_text(self.agent.session.mask.text(message))
         refused, interrupted = isinstance(cause, Refused), isinstance(cause, Cancelled)
