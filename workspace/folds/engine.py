@@ -81,7 +81,7 @@ def fold_diffs(
 
     repeats = repeats_with(moves)
     known = commonest(piece for fold in repeats for piece in fold.pieces)
-    if known and (more := [*substituted_moves(files, known, tokens_of, cancel)]):
+    if known and (more := [*substituted_moves(files, known, moves, tokens_of, cancel)]):
         give_back(files, (line for fold in repeats for line in fold.lines))
         moves = sorted([*moves, *more], key=lambda move: move.example)
         repeats = repeats_with(moves)

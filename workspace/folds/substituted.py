@@ -76,6 +76,7 @@ def _made(
 def substituted_moves(
     files: Sequence[FoldedFile],
     known: Sequence[Substitution],
+    earlier: Sequence[Fold],
     tokens_of: TokensOf,
     cancel: CancelToken,
 ) -> Iterator[Fold]:
@@ -91,7 +92,7 @@ def substituted_moves(
         for at in file.unfolded["old"]:
             lines[at] = _guess(lines[at], known, added)
         guessed.append(replace(file, diff=replace(file.diff, old_lines=lines)))
-    for move in fold_moves(guessed, tokens_of, cancel, guessed=True):
+    for move in fold_moves(guessed, tokens_of, cancel, earlier=earlier, guessed=True):
         source = move.pieces[0].old_file
         old, guess = files[source].text("old"), guessed[source].text("old")
         parts: dict[bool, list[Piece]] = {True: [], False: []}

@@ -71,6 +71,23 @@ def test_a_swapped_line_does_not_pair_with_its_twin_further_down_a_moved_block()
     assert {"+first()", "+second()"} & {*to_read(folded)}
 
 
+def test_a_swapped_line_does_not_pair_with_its_twin_above_a_moved_block():
+    loop = ["for (Part part : allParts) {\n", "  out.newLine();\n", "  part.writeTo(output);\n"]
+    before = {"a.java": OTHER + loop[1] + "unrelated();\n" + "".join(loop)}
+    folded = fold(before, {"a.java": OTHER, "b.java": loop[1] + loop[0] + loop[2]})
+    assert "+  out.newLine();" in to_read(folded)
+
+
+def test_two_moved_blocks_do_not_take_turns_in_one_place():
+    one, two = ([f"{name}_the_{n}(account, amount)\n" for n in "abc"] for name in ("pay", "log"))
+    mixed = [one[0], two[0], one[1], two[1], one[2], two[2]]
+    first = [one[0], "a()\n", one[1], "b()\n", one[2]]
+    second = [two[0], one[1], two[1], one[2], two[2]]
+    before = {"a.py": OTHER + "".join(first), "b.py": USES + "".join(second)}
+    folded = fold(before, {"a.py": OTHER, "b.py": USES, "c.py": "".join(mixed)})
+    assert any(line.startswith("+") for line in to_read(folded))
+
+
 def test_a_python_block_that_moves_to_another_depth_shows_its_first_line():
     method = "class Reader:\n" + re.sub("(?m)^(?=.)", "    ", PARSE)
     folded = fold({"a.py": PARSE + OTHER}, {"a.py": OTHER + method})

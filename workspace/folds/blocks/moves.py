@@ -3,7 +3,7 @@
 import re
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from itertools import groupby, pairwise
@@ -29,9 +29,15 @@ _Pair = tuple[int, int]
 
 
 def fold_moves(
-    files: Sequence[FoldedFile], tokens_of: TokensOf, cancel: CancelToken, *, guessed: bool = False
+    files: Sequence[FoldedFile],
+    tokens_of: TokensOf,
+    cancel: CancelToken,
+    *,
+    earlier: Sequence[Fold] = (),
+    guessed: bool = False,
 ) -> list[Fold]:
     """`guessed` is for old lines that were first rewritten, to match new ones."""
+    moved = {line for move in earlier for line in move.lines}
     origins: dict[str, list[_Pair]] = defaultdict(list)
     for index, file in enumerate(files):
         for at in sorted(file.unfolded["old"]):
@@ -56,7 +62,7 @@ def fold_moves(
         if at not in files[index].unfolded["new"]:
             continue
         blocks = [
-            _Block(files, tokens_of, old_file, index, (old, at))
+            _Block(files, tokens_of, moved, old_file, index, (old, at))
             for old_file, old in origins[files[index].diff.new_lines[at].strip()]
             if old in files[old_file].unfolded["old"] and (old_file, index, old, at) not in tried
         ]
@@ -64,7 +70,8 @@ def fold_moves(
             tried.update((block.old_file, index, *pair) for pair in block.pairs)
         blocks.sort(key=lambda block: -len(block.pairs))
         if block := next((block for block in blocks if block.is_move(kept, guessed)), None):
-            found.append((block, block.fold()))
+            found.append((block, fold := block.fold()))
+            moved.update(fold.lines)
     claimed = {line for _, fold in found for edit in fold.edits for line in edit.lines()}
     folds: list[Fold] = []
     for block, fold in found:
@@ -80,18 +87,31 @@ class _Block:
         self,
         files: Sequence[FoldedFile],
         tokens_of: TokensOf,
+        moved: Container[Line],
         old_file: int,
         new_file: int,
         seed: _Pair,
     ) -> None:
-        self._files, self._tokens_of = files, tokens_of
+        self._files, self._tokens_of, self._moved = files, tokens_of, moved
         self.old_file, self.new_file = old_file, new_file
         self._source, self._target = files[old_file], files[new_file]
         self._old, self._new = self._source.diff.old_lines, self._target.diff.new_lines
         self._indent = indent_shift(self._old[seed[0]], self._new[seed[1]])
         self.pairs: list[_Pair] = []
         if self._matches(*seed):
-            self.pairs = [*[*self._grow(seed, -1)][::-1], seed, *self._grow(seed, 1)]
+            self.pairs = self._around(seed)
+
+    def _around(self, seed: _Pair) -> list[_Pair]:
+        passed: set[str] = set()
+        above, below = ([*self._grow(seed, step, passed)] for step in (-1, 1))
+        pairs = [*above[::-1], seed, *below]
+        # A lone line beyond a gap, whose twin the block passes over, has hopped out of it.
+        for end, inner in ((0, 1), (-1, -2)):
+            is_lone = pairs[1:] and abs(sum(pairs[end]) - sum(pairs[inner])) > 2
+            text = self._new[pairs[end][1]].strip()
+            if is_lone and text in passed and says_something(text):
+                del pairs[end]
+        return pairs
 
     def _is_free(self, old: int, new: int) -> bool:
         return old in self._source.unfolded["old"] and new in self._target.unfolded["new"]
@@ -107,9 +127,8 @@ class _Block:
         is_there = 0 <= old < len(self._old) and 0 <= new < len(self._new)
         return is_read and is_there and not says_something(self._new[new])
 
-    def _grow(self, pair: _Pair, step: int) -> Iterator[_Pair]:
+    def _grow(self, pair: _Pair, step: int, passed: set[str]) -> Iterator[_Pair]:
         old, new = pair
-        passed: set[str] = set()
         while True:
             if self._matches(old + step, new + step):
                 old, new = old + step, new + step
@@ -149,6 +168,10 @@ class _Block:
 
     def _shows(self, one: _Pair, other: _Pair) -> bool:
         """Whether all that differs in a gap is to be read. Else a line could hop over it unseen."""
+        low, high = sorted((one[1], other[1]))
+        between = (at for at in range(low + 1, high) if says_something(self._new[at]))
+        if any(Line(self.new_file, "new", at) in self._moved for at in between):
+            return False  # Two blocks that interleave could make any mixture of their lines.
         gaps: list[list[tuple[str, bool]]] = []
         for file, side, *ends in zip((self._source, self._target), SIDES, one, other, strict=True):
             texts = ((file.text(side)[n].strip(), n) for n in range(min(ends) + 1, max(ends)))
