@@ -78,6 +78,13 @@ def test_a_swapped_line_does_not_pair_with_its_twin_above_a_moved_block():
     assert "+  out.newLine();" in to_read(folded)
 
 
+def test_a_changed_line_of_a_long_move_does_not_pass_for_a_part_of_a_short_one():
+    head, short = "select(the_first_token)\nexpect(the_next_token)\n", "case(2)\nother()\n"
+    before = {"a.py": OTHER + head + "case(1)\n" + PAYS, "b.py": USES + head + short}
+    folded = fold(before, {"a.py": OTHER, "b.py": USES, "c.py": head + "case(2)\n" + PAYS})
+    assert "+case(2)" in to_read(folded)
+
+
 def test_two_moved_blocks_do_not_take_turns_in_one_place():
     one, two = ([f"{name}_the_{n}(account, amount)\n" for n in "abc"] for name in ("pay", "log"))
     mixed = [one[0], two[0], one[1], two[1], one[2], two[2]]

@@ -26,6 +26,8 @@ _MAX_LINE = 1_000
 says_something = re.compile(r"\w").search
 
 _Pair = tuple[int, int]
+_Seed = tuple[int, int, int, int]
+"""The old and the new file, and a line of each."""
 
 
 def fold_moves(
@@ -55,20 +57,29 @@ def fold_moves(
         text = files[index].text(side)
         return [n for n in files[index].unchanged(side) if says_something(text[n])]
 
-    found: list[tuple[_Block, Fold]] = []
-    tried: set[tuple[int, int, int, int]] = set()
-    for _, index, at in sorted(seeds):  # The rarest lines are the surest of where they came from.
+    def blocks_at(index: int, at: int, sizes: dict[_Seed, int]) -> list[_Block]:
+        """Those that have no size yet, the longest first."""
         cancel.check()
-        if at not in files[index].unfolded["new"]:
-            continue
         blocks = [
             _Block(files, tokens_of, moved, old_file, index, (old, at))
             for old_file, old in origins[files[index].diff.new_lines[at].strip()]
-            if old in files[old_file].unfolded["old"] and (old_file, index, old, at) not in tried
+            if old in files[old_file].unfolded["old"] and (old_file, index, old, at) not in sizes
         ]
         for block in blocks:
-            tried.update((block.old_file, index, *pair) for pair in block.pairs)
-        blocks.sort(key=lambda block: -len(block.pairs))
+            size = len(block.telling())
+            sizes.update(((block.old_file, index, *pair), size) for pair in block.pairs)
+        return sorted(blocks, key=lambda block: -len(block.pairs))
+
+    # A long block goes first, or a changed line of it could pass for a part of a short one.
+    # Of its lines, the rarest are the surest of where they came from.
+    sizes: dict[_Seed, int] = {}
+    for _, index, at in sorted(seeds):
+        blocks_at(index, at, sizes)
+    longest = {seed[1::2]: size for seed, size in sorted(sizes.items(), key=lambda item: item[1])}
+    found: list[tuple[_Block, Fold]] = []
+    tried: dict[_Seed, int] = {}
+    for _, index, at in sorted(seeds, key=lambda seed: (-longest.get(seed[1:], 0), seed)):
+        blocks = blocks_at(index, at, tried) if at in files[index].unfolded["new"] else []
         if block := next((block for block in blocks if block.is_move(kept, guessed)), None):
             found.append((block, fold := block.fold()))
             moved.update(fold.lines)
@@ -184,7 +195,7 @@ class _Block:
             for text, is_read in gap
         )
 
-    def _telling(self) -> list[_Pair]:
+    def telling(self) -> list[_Pair]:
         return [pair for pair in self.pairs if says_something(self._new[pair[1]])]
 
     @cached_property
@@ -196,7 +207,7 @@ class _Block:
         return any(self._indent) or (old.strip() == new.strip() and any(indent_shift(old, new)))
 
     def is_move(self, kept: Callable[[int, Side], list[int]], guessed: bool) -> bool:
-        telling = self._telling()
+        telling = self.telling()
         size = sum(len(self._new[new].strip()) for _, new in telling)
         if size < MIN_CHARACTERS or len(telling) < MIN_LINES + self._changes_depth:
             return False
@@ -209,7 +220,7 @@ class _Block:
         return bisect(kept(self.old_file, "old"), old) != bisect(kept(self.new_file, "new"), new)
 
     def fold(self) -> Fold:
-        first = self._telling()[0]
+        first = self.telling()[0]
         # Where depth is meaning, the first line shows how deep the block now is.
         pairs = [pair for pair in self.pairs if pair != first or not self._changes_depth]
         pieces: list[Piece] = []
