@@ -27,6 +27,7 @@ _MIN_LIKENESS = 50
 _MAX_LINE = 1_000
 _MAX_SHOWN = 60
 _MAX_KNOWN = 50
+_OPERATOR = re.compile(r"[-+*/%&|^<>=!]+")
 _LETTER = re.compile(r"[^\W\d_]")
 
 
@@ -125,9 +126,15 @@ def _unrivalled(files: Sequence[FoldedFile], pieces: Sequence[Piece]) -> Iterato
 
 
 def _needed(substitution: Substitution) -> int:
-    if not _LETTER.search(substitution.old + substitution.new):
+    if not _LETTER.search(substitution.old + substitution.new) or _swaps_operators(substitution):
         return MIN_LINES_OF_SIGNS
     return 2 if _is_long_rewrite(substitution) else MIN_LINES
+
+
+def _swaps_operators(substitution: Substitution) -> bool:
+    """The name beside it does not make `err != nil` to `err == nil` a rename."""
+    old, new = (_OPERATOR.sub("?", text) for text in substitution[:2])
+    return old == new
 
 
 def _is_long_rewrite(substitution: Substitution) -> bool:

@@ -595,6 +595,11 @@ def test_a_few_like_changes_of_an_operator_are_each_read():
     assert not fold({"a.py": before}, {"a.py": before.replace(" <", ", _ <")}).folds
 
 
+def test_a_few_like_changes_of_an_operator_are_read_although_each_follows_one_name():
+    before = "".join(f"if err := step{n}(); err != nil {{\n}}\n" for n in range(3))
+    assert not fold({"a.go": before}, {"a.go": before.replace("!=", "==")}).folds
+
+
 def test_the_old_name_is_found_where_it_is_still_used():
     def search(words):
         assert [*words] == ["load_user"]
