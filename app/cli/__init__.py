@@ -149,8 +149,8 @@ def _refuse_mistyped(word: str) -> None:
         return
     from difflib import get_close_matches
 
-    for name in get_close_matches(word, subcommand_names(), 1, cutoff=0.8):
-        raise UsageError(f"Did you mean `sayso {name}`? To send it as a prompt: sayso -- {word}")
+    if near := get_close_matches(word, subcommand_names(), 1, cutoff=0.8):
+        raise UsageError(f"Did you mean `sayso {near[0]}`? To send it as a prompt: sayso -- {word}")
 
 
 def _parse(parser: argparse.ArgumentParser, arguments: list[str]) -> argparse.Namespace:

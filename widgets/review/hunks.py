@@ -155,7 +155,7 @@ class Hunks:
         found: dict[int, list[_Edit]] = {}
         gone: list[Line] = []
         for at in sorted(olds.keys() | news):
-            number = max(bisect_right(hunks, at, key=lambda hunk: hunk[0].new.start) - 1, 0)
+            number = self.files[file].hunk_at("new", at)
             edits = found.setdefault(number, [])
             if edits and edits[-1].new.stop == at:
                 start = edits.pop().new.start

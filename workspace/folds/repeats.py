@@ -11,7 +11,18 @@ from ..wording import clipped, count
 from .blocks.copies import is_long_enough
 from .blocks.shifts import Shift, indent_shift
 from .layout import TokensOf, any_in_string
-from .result import SIDES, Fold, FoldedFile, Line, Piece, is_unfolded, place_of, take, texts_of
+from .result import (
+    SIDES,
+    Fold,
+    FoldedFile,
+    Line,
+    Piece,
+    and_more_places,
+    is_unfolded,
+    place_of,
+    take,
+    texts_of,
+)
 from .substituted import Stretch, rewrapped
 from .substitution import Options, Substitution, explanations, substitute
 from .tokens import indentation, indentation_is_free
@@ -67,7 +78,8 @@ def fold_repeats(
             ways = explanations(indentation(new) + old.lstrip(" \t"), new)
             pairs.append((piece, ways))
             counts.update({option for way in ways for options in way for option in options})
-    common = {option: n for option, n in counts.items() if n >= _needed(option)}
+    # Nearly all options occur once, and are not worth classifying.
+    common = {option: n for option, n in counts.items() if n > 1 and n >= _needed(option)}
     pieces = [*_unrivalled(files, _explained(files, pairs, common, cancel))]
     in_source = (
         stretch
@@ -246,7 +258,7 @@ def _rewritten_again(files: Sequence[FoldedFile], pieces: tuple[Piece, ...]) -> 
     """The first is new work, and so stays to be read where it is."""
     first, second = (Line(piece.new_file, "new", piece.new.start) for piece in pieces[:2])
     lines = take(files, pieces[1:])
-    more = f" and {count(len(pieces) - 2, 'more place')}" * (len(pieces) > 2)
+    more = and_more_places(len(pieces) - 2)
     summary = f"{count(len(lines), 'line')} changed at {place_of(files, second)}{more}"
     return Fold("repeated", f"{summary}, as at {place_of(files, first, second)}", lines, pieces)
 

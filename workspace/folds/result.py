@@ -1,5 +1,6 @@
 """What folding gives. Every changed line is either in exactly one fold, or is to be read."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -110,6 +111,11 @@ class FoldedFile:
     def runs(self) -> list[LineChange]:
         return [run for hunk in self.diff.hunks for run in hunk]
 
+    def hunk_at(self, side: Side, at: int) -> int:
+        """The number of the last hunk that starts at or above a line, or else of the first."""
+        after = bisect_right(self.diff.hunks, at, key=lambda hunk: getattr(hunk[0], side).start)
+        return max(after - 1, 0)
+
     def unchanged(self, side: Side) -> list[int]:
         changed = {at for run in self.runs() for at in (run.old if side == "old" else run.new)}
         return [at for at in range(len(self.text(side))) if at not in changed]
@@ -126,6 +132,10 @@ def place_of(files: Sequence[FoldedFile], line: Line, after: Line | None = None)
     if after and "/" in folder and files[after.file].name(after.side).rpartition("/")[0] == folder:
         name = f"…/{base}"
     return f"{name}:{line.at + 1}"
+
+
+def and_more_places(others: int) -> str:
+    return f" and {count(others, 'more place')}" * bool(others)
 
 
 def texts_of(files: Sequence[FoldedFile], piece: Piece) -> tuple[str, str]:

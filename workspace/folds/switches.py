@@ -1,6 +1,5 @@
 """Which of a review's own hunks hold some lines, so that a fold can be switched off whole."""
 
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -59,8 +58,5 @@ def _of_lines(folded: Folded, lines: Iterable[Line]) -> set[_Switch]:
         if file.renamed_from:
             found.update((diff.change.path, 0) for diff in (file.diff, file.renamed_from))
         else:
-            after = bisect_right(
-                file.diff.hunks, line.at, key=lambda hunk: getattr(hunk[0], line.side).start
-            )
-            found.add((file.diff.change.path, max(after - 1, 0)))
+            found.add((file.diff.change.path, file.hunk_at(line.side, line.at)))
     return found

@@ -1,12 +1,13 @@
 """Sends a request that has waited on the screen to chat too. The first answer counts."""
 
 import threading
-from concurrent.futures import Future, InvalidStateError
-from contextlib import ExitStack, suppress
+from concurrent.futures import Future
+from contextlib import ExitStack
 from functools import partial
 
 from ....agent.review.requests import Answerer, Request, Verdict
 from ....session.settings import Settings
+from ....workspace.cancel import settle
 from ...chat.settings import CHAT
 from ..session_view import Presenter, SessionView
 
@@ -63,5 +64,4 @@ class Chat(Presenter):
         # Silence in chat takes nothing away from a user who has come back to the screen.
         if verdict in (NO_ANSWER, SET_ASIDE) and self.view.host.keyboard.last != key_before:
             return
-        with suppress(InvalidStateError):
-            answer.set_result(verdict)
+        settle(answer, verdict)

@@ -57,7 +57,7 @@ def unkeep_new_depths(files: list[FoldedFile], moves: Sequence[Fold]) -> None:
     for old, new in {(twin, line) for line in found if (twin := twin_of(line))}:
         file = files[new.file]
         hunks = [*file.diff.hunks]
-        number = max(sum(hunk[0].new.start <= new.at for hunk in hunks) - 1, 0)
+        number = file.hunk_at("new", new.at)
         run = LineChange(range(old.at, old.at + 1), range(new.at, new.at + 1))
         runs = sorted([*hunks[number], run], key=lambda run: run.old.start + run.new.start)
         hunks[number] = (*runs,)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ...cancel import CancelToken
 from ...wording import count
 from ..layout import TokensOf
-from ..result import SIDES, Fold, FoldedFile, Line, Piece, Side, place_of, take
+from ..result import SIDES, Fold, FoldedFile, Line, Piece, Side, and_more_places, place_of, take
 from ..tokens import indentation_is_free
 from .moves import says_something
 from .shifts import describe_shift, indent_shift, is_shifted
@@ -182,7 +182,7 @@ def _fold(files: Sequence[FoldedFile], copies: Sequence[_Copy]) -> Fold:
     pieces = [Piece.of(copy.start, copy.size) for copy in copies]
     origin, first, size, indent = copies[0]
     lines = take(files, pieces)
-    more = f" and {count(len(copies) - 1, 'more place')}" * (len(copies) > 1)
+    more = and_more_places(len(copies) - 1)
     if first.side == "new":
         file, span = files[origin.file], slice(origin.at, origin.at + size)
         is_still_there = file.text(origin.side)[span] == file.text("new")[span]
