@@ -88,6 +88,8 @@ class Manifest:
     unlisted: dict[str, Gap] = field(default_factory=dict[str, Gap])
     """Covered folders that have no listing."""
     glimpses: dict[str, FolderSample] = field(default_factory=dict[str, FolderSample])
+    ignore_files: dict[str, bytes] = field(default_factory=dict[str, bytes])
+    """What each folder's `.gitignore` held."""
 
     def covers(self, path: str) -> bool:
         folder, _, name = path.rpartition("/")

@@ -6,18 +6,18 @@ import subprocess
 import tempfile
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Container, Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ..cancel import in_background
 from ..changeset import File, Folder, Link
 from ..files.disposable import is_cache_name, is_generated_itself
-from ..git.ignore import EVERYTHING, Rules, inherited_rules, repository_rules
+from ..git.ignore import EVERYTHING, Rules, inherited_rules, read_rules, repository_rules
 from ..git.repository import Tracked, root_of
 from ..processes.programs import PARALLEL, find_program
 from .borrowed import Indexed
@@ -48,7 +48,8 @@ def _unchanged_folders(last: Manifest) -> Generator[Callable[[str], bool]]:
                 for start in range(0, len(folders), _BATCH):
                     batch = folders[start : start + _BATCH]
                     asked |= dict.fromkeys(batch, pool.submit(_unchanged_among, marker, batch))
-        yield lambda folder: folder in asked and folder in asked[folder].result()
+        answer = cache(Future[set[str]].result)  # Each call would take the future's lock.
+        yield lambda folder: folder in asked and folder in answer(asked[folder])
 
 
 def _unchanged_among(marker: str, folders: list[str]) -> set[str]:
@@ -78,8 +79,7 @@ _AT_ONCE = 50_000_000
 """Nanoseconds within which two writes may get the same time, on a file system with fine times."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Place:
+class _Place(NamedTuple):
     folder: str
     rules: Rules
     repository: str | None
@@ -161,7 +161,9 @@ class Scan:
         folder = place.folder
         last = self._last.listings.get(folder, EMPTY)
         if is_unchanged and not place.moved and len(last.names) <= self._entries:
-            entered = self._entered(place, last.names)
+            # A link's target can change unseen.
+            is_plain = type(last.found.get(".gitignore")) is not Link
+            entered = self._entered(place, last.found, self._last.ignore_files if is_plain else {})
             if not self._stale(last, entered):
                 self._entries -= len(last.names)
                 return self._keep(entered, last, last)
@@ -173,7 +175,7 @@ class Scan:
                 self._new.unlisted[folder] = Gap.BUDGET
                 return []
             self._entries -= len(names)
-            place = self._entered(place, names)
+            place = self._entered(place, names, {})
             now = time.time_ns()
             names, stamps = _stamps(handle, names)
             self._newest = max([self._newest, *(stamp[4] for stamp in stamps)])
@@ -187,26 +189,33 @@ class Scan:
     def _keep(self, place: _Place, listing: Listing, last: Listing) -> list[_Place]:
         """Put `listing` in the manifest, and give the folders to visit below it."""
         folder = place.folder
-        old, new = ({}, {}) if listing is last else (last.stamped(), listing.stamped())
         self._new.listings[folder] = listing
         if Gap.IGNORED in listing.gaps:
             self._glimpse_ignored(folder, listing)
+        if not listing.folders:
+            return []
+        is_same = listing is last
+        old, new = ({}, {}) if is_same else (last.stamped(), listing.stamped())
         return [
             _Place(
                 f"{folder}{name}/",
                 EVERYTHING if name in listing.matched else place.rules,
                 place.repository,
-                place.moved or old.get(name) != new.get(name),
+                place.moved or not (is_same or old.get(name) == new[name]),
             )
             for name in listing.folders
         ]
 
-    def _entered(self, place: _Place, names: list[str]) -> _Place:
+    def _entered(self, place: _Place, names: Container[str], known: dict[str, bytes]) -> _Place:
+        """`known` has the bytes of `.gitignore` files that need not be read again, by folder."""
         folder = place.folder
         if ".git" in names:
             place = _Place(folder, repository_rules(folder), folder)
         if ".gitignore" in names:
-            place = _Place(folder, place.rules.with_file(folder, ".gitignore"), place.repository)
+            data = known[folder] if folder in known else read_rules(folder, ".gitignore")
+            if data is not None:
+                self._new.ignore_files[folder] = data
+            place = _Place(folder, place.rules.with_bytes(folder, data), place.repository)
         return place
 
     def _stale(self, listing: Listing, place: _Place) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..errors import SaysoError
 from ..files.patterns import PathRules
-from ..files.textfile import decode, line_feeds
+from ..files.textfile import plain_text
 from ..files.tree import Tree
 
 
@@ -20,11 +20,10 @@ class Rules:
     """Differs whenever the rules do."""
 
     def with_file(self, folder: str, name: str) -> "Rules":
-        if self is EVERYTHING:
-            return self
-        try:
-            data = Tree().read(Path(folder, name))
-        except (OSError, SaysoError):
+        return self.with_bytes(folder, read_rules(folder, name))
+
+    def with_bytes(self, folder: str, data: bytes | None) -> "Rules":
+        if self is EVERYTHING or data is None:
             return self
         key = hashlib.sha256(os.fsencode(f"{self.key}\0{folder}\0") + data).hexdigest()[:16]
         return Rules(((folder, data), *self.files), key)
@@ -40,6 +39,13 @@ class Rules:
 
 EVERYTHING = Rules(key="everything")
 """The rules inside an ignored folder, where no pattern can bring a file back."""
+
+
+def read_rules(folder: str, name: str) -> bytes | None:
+    try:
+        return Tree().read(Path(folder, name))
+    except (OSError, SaysoError):
+        return None
 
 
 def repository_rules(root: str) -> Rules:
@@ -73,8 +79,7 @@ def is_ignored(file: Path, root: Path) -> bool:
 
 @lru_cache(maxsize=1024)
 def _compiled(data: bytes) -> PathRules:
-    file = decode(data)
     try:
-        return PathRules(line_feeds(file.text).split("\n") if file else ())
+        return PathRules((plain_text(data) or "").split("\n"))
     except SaysoError:
         return PathRules(())  # Too large to compile. Covering too much loses nothing.
