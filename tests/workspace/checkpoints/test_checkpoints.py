@@ -127,6 +127,17 @@ def test_changing_the_rules_neither_hides_work_nor_makes_old_files_new(story):
     assert story.names(story.run("echo 3 >d/f; echo other >.env").changeset) == [".env"]
 
 
+@pytest.mark.parametrize("make", ["ln", "ln -s"])
+def test_rules_that_change_under_another_name_are_read_again(story, settled, make):
+    story.shell(f"echo a >../rules; {make} ../rules .gitignore; mkdir -p d/e; touch d/a")
+    made = time.time()
+    until(lambda: time.time() > made + 0.1)
+    story.shell("touch d/e/later")  # Only what is older than the latest change can be passed over.
+    story.run("true")
+    story.shell("echo b >../rules")
+    assert story.names(story.run("echo 1 | tee d/a d/b").changeset) == ["d/a"]
+
+
 @pytest.mark.parametrize("move", ["mv .env kept", "mv out kept", "mv out/f kept"])
 def test_something_ignored_that_was_moved_goes_back(story, move):
     story.shell("printf '.env\\nout\\n' >.gitignore; echo key >.env; mkdir out; echo x >out/f")
