@@ -57,6 +57,7 @@ class Policy:
         guard.add_veto(
             lambda path: self._now.denial(path, "read_file"),
             lambda folder: self._now.denies_reading_in(folder),
+            lambda: self._now.deny,
         )
 
     @property

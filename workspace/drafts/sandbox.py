@@ -79,6 +79,7 @@ class BlockedPaths:
         self._guard = guard
         self._lock = threading.Lock()
         self._listings: dict[str, _Listing] = {}
+        self._rules = guard.rules_now()
 
     def find(self) -> set[Path]:
         guard, home = self._guard, os.path.realpath(Path.home())
@@ -90,8 +91,13 @@ class BlockedPaths:
         def enter(folder: str) -> bool:
             return folder not in passed and guard.blocks_below(Path(folder))
 
+        def enter_own(folder: str) -> bool:
+            return floats or guard.may_object_in(Path(folder))
+
         with self._lock:
-            found = self._search([project], lambda _: True, float("inf"))
+            if (rules := guard.rules_now()) != self._rules:
+                self._listings, self._rules = {}, rules
+            found = self._search([project], enter_own, float("inf"))
             found += self._search([home] if floats else [home, "/"], enter, MAX_OUTSIDE)
         return {*map(Path, found), *filter(os.path.lexists, guard.blocked)}
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from ..errors import Refused, SaysoError, explain
 from ..git.repository import Repository
@@ -52,6 +53,12 @@ DEFAULT_BLOCKED = (
 HIDING_FILES = (".cursorignore", ".geminiignore")
 
 
+class _Veto(NamedTuple):
+    reason: Callable[[Path], str | None]
+    reaches_into: Callable[[Path], bool]
+    rules: Callable[[], object]
+
+
 class PathGuard:
     def __init__(
         self,
@@ -68,8 +75,7 @@ class PathGuard:
         self._scratch = Path(os.path.realpath(scratch)) if scratch else None
         self.suggests_names = True
         """Whether an error may name files that were not asked for."""
-        self._vetoes: list[Callable[[Path], str | None]] = []
-        self._veto_reaches: list[Callable[[Path], bool]] = []
+        self._vetoes: list[_Veto] = []
         self.limits: list[tuple[str, ...]] = []
         """Each lists absolute places, and keeps the work in the project to those."""
         self._limits_reads = True
@@ -111,15 +117,23 @@ class PathGuard:
         self,
         veto: Callable[[Path], str | None],
         reaches_into: Callable[[Path], bool] = lambda _: True,
+        rules: Callable[[], object] = lambda: None,
     ) -> None:
-        """Also object to each path for which `veto` gives a reason, in the folders it reaches."""
-        self._vetoes.append(veto)
-        self._veto_reaches.append(reaches_into)
+        """Also object to each path for which `veto` gives a reason, in the folders it reaches.
+
+        If its answers can change, so must the value of `rules`.
+        """
+        self._vetoes.append(_Veto(veto, reaches_into, rules))
+
+    def rules_now(self) -> list[object]:
+        """While this stays equal, so does each answer of `block`."""
+        return [veto.rules() for veto in self._vetoes]
 
     def may_object_in(self, folder: Path) -> bool:
         """If not, all that this folder of the project holds, at any depth, may be read."""
         is_limited = self._limits_reads and bool(self.limits)
-        return is_limited or self.blocks_below(folder) or any(r(folder) for r in self._veto_reaches)
+        reached = (veto.reaches_into(folder) for veto in self._vetoes)
+        return is_limited or self.blocks_below(folder) or any(reached)
 
     def for_commands(self) -> "PathGuard":
         """The same guard, but `limits` hold only for writes: a linter needs its config."""
@@ -164,7 +178,7 @@ class PathGuard:
             glob.matches(path) for glob in self._blocked_globs
         ):
             return f"{path} is blocked (block_paths)."
-        return next((reason for veto in self._vetoes if (reason := veto(path))), None)
+        return next((reason for veto in self._vetoes if (reason := veto.reason(path))), None)
 
     def blocks_below(self, folder: Path) -> bool:
         """Whether the block list might name anything that `folder` holds."""

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from sayso.agent.policy import Policy
 from sayso.workspace.drafts import Grants
 from sayso.workspace.errors import SaysoError
 
@@ -197,3 +198,19 @@ def test_a_link_in_the_drafts_temporary_folder_leads_no_tool_to_a_blocked_file(c
         files = draft.workspace.files()
         with pytest.raises(SaysoError, match="is blocked"):
             files.read(files.resolve(f"{namesake}/id"))
+
+
+def test_a_deny_rule_holds_from_when_it_is_added_until_it_is_removed(confined):
+    confined.write({"deep/er/a": "A", "other/b": "B", "fixed/c": "C"})
+    confined.start(blocked=["fixed/?"])
+    policy = Policy(confined.real.guard)
+
+    def readable():
+        return confined.do(confined.draft(), "cat deep/er/a other/b fixed/c 2>/dev/null; true")
+
+    policy.add_denied("read_file(deep/er/none)")
+    assert readable() == readable() == "AB"
+    policy.add_denied("read_file(deep/er/a)")
+    assert readable() == "B"
+    policy.remove_denied("read_file(deep/er/a)")
+    assert readable() == "AB"
