@@ -2,20 +2,26 @@
 
 import difflib
 import importlib
+import json
 import re
 import tomllib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import Field, ValidationError, create_model
+from pydantic_core import ErrorDetails
 
 from ...agent.messages import Json
+from ...agent.policy.patterns import AllowPattern, DenyPattern
+from ...agent.policy.rules import Rule
 from ...agent.settings import Section
 from ...session.options import UsageError
 from ...session.settings import FORMAT_VERSION, Keys, Setting, Settings
 from ...workspace.errors import SaysoError, explain
+from ...workspace.files.guard import PathGuard
 from ...workspace.files.tree import Tree
 from ...workspace.records import changing, replace_file
 
@@ -29,6 +35,16 @@ MAX_KEY_PARTS = 32
 # tomllib's time and memory grow with the square of a dotted key's parts.
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _ENDLESS_KEY = re.compile(rf"(?:\.{_KEY_PART}){{{MAX_KEY_PARTS}}}")
+
+_ENTRY_READERS: dict[str, Callable[[str], object]] = {
+    "permissions.allow": lambda entry: Rule(entry, Path()),
+    "permissions.deny": lambda entry: Rule(entry, Path(), denies=True),
+    "tools.allow_paths": lambda entry: PathGuard(Path("/"), allow_paths=[entry]),
+    "tools.block_paths": lambda entry: PathGuard(Path("/"), block_paths=[entry]),
+    "tools.exec.allow_patterns": AllowPattern,
+    "tools.exec.deny_patterns": lambda entry: DenyPattern(entry, entry),
+}
+"""Each entry is tried while its file is known. Once the files' lists add up, it no longer is."""
 
 
 @cache
@@ -72,26 +88,36 @@ def _extended(section: type[S], settings: dict[Keys, Setting[Any]]) -> type[S]:
 
 def read_config(path: Path) -> Json:
     """The file's valid settings, as they are written. A missing file has none."""
-    if not (text := _text_of(path)):
+    text, values = read_toml(path)
+    if not values:
         return {}
-    try:
-        values = parse_toml(text)
-    except ValueError as error:
-        raise UsageError(f"{path}: {error}") from None
     if isinstance(version := values.get("version"), int) and version > FORMAT_VERSION:
         raise UsageError(f"{path} was written for a newer sayso. Upgrade to read it.")
     try:
-        all_settings().model_validate(values)
+        settings = all_settings().model_validate(values)
     except ValidationError as error:
         fault = error.errors()[0]
+        line = _line_of(text, fault["loc"][: -1 if fault["type"] == "missing" else None])
         keys = [key for key in fault["loc"] if isinstance(key, str)]
-        problem = _unknown(keys) if fault["type"] == "extra_forbidden" else fault["msg"]
-        if fault["type"] == "list_type" and isinstance(fault["input"], dict):
-            problem = f"there can be several, so head each with [[{'.'.join(keys)[:200]}]]."
-        raise UsageError(
-            f"{path}, line {_line_of(text, keys)}: {'.'.join(keys)[:200]}: {problem}"
-        ) from None
+        problem = f"{'.'.join(keys)[:200]}: {_problem(fault, keys)}"
+        raise UsageError(f"{path}, line {line}: {problem}") from None
+    for key, read in _ENTRY_READERS.items():
+        for entry in attrgetter(key)(settings):
+            try:
+                read(entry)
+            except SaysoError as error:
+                line = _line_of(text, key.split("."), entry)
+                raise UsageError(f"{path}, line {line}: {error}") from None
     return values
+
+
+def read_toml(path: Path, limit: int = MAX_CONFIG_BYTES) -> tuple[str, Json]:
+    """The file's text, and its values. A missing file has none."""
+    text = _text_of(path, limit)
+    try:
+        return text, parse_toml(text)
+    except ValueError as error:
+        raise UsageError(f"{path}: {error}") from None
 
 
 def parse_toml(text: str) -> Json:
@@ -131,12 +157,13 @@ def changed_config(path: Path, change: Callable[[Any], object]) -> tuple[str, st
     return before, after
 
 
-def _text_of(path: Path) -> str:
+def _text_of(path: Path, limit: int = MAX_CONFIG_BYTES) -> str:
     try:
         with Tree().open(path) as file:
-            data = file.read(MAX_CONFIG_BYTES + 1)
-        if len(data) > MAX_CONFIG_BYTES:
-            raise UsageError(f"{path} is over the limit of {MAX_CONFIG_BYTES >> 20} MB.")
+            data = file.read(limit + 1)
+        if len(data) > limit:
+            size = f"{limit >> 20} MB" if limit >> 20 else f"{limit >> 10} kB"
+            raise UsageError(f"{path} is over the limit of {size}.")
         return data.decode("utf-8-sig")
     except (FileNotFoundError, NotADirectoryError):
         return ""
@@ -146,28 +173,73 @@ def _text_of(path: Path) -> str:
         raise UsageError(explain(error)) from None
 
 
+def _problem(fault: ErrorDetails, keys: Sequence[str]) -> str:
+    """In the words of TOML, where pydantic's would be those of Python."""
+    match fault["type"], fault["input"]:
+        case "extra_forbidden", _:
+            return _unknown(keys)
+        case "list_type", dict():
+            return f"there can be several, so head each with [[{'.'.join(keys)[:200]}]]."
+        case "list_type", _:
+            return "this is a list, so put its entries in square brackets."
+        case "model_type" | "dict_type", _:
+            return "this is a table, so give it keys and values."
+        case "value_error", _:
+            return str(fault.get("ctx", {}).get("error"))
+        case _:
+            return fault["msg"]
+
+
 def _unknown(keys: Sequence[str]) -> str:
+    *here, name = keys
+    tables = dict(_tables(all_settings(), ()))
+    homes = [table for table, known in tables.items() if name in known]
+    if meant := [(*home, name) for home in homes if (*home, name) in tables]:
+        return f"no such table here. Its full name is {'.'.join(meant[0])}."
+    if () in homes:
+        return "no such setting here. Put it above the first table."
+    if heads := [f"[{'.'.join(home)}]" for home in homes]:
+        return f"no such setting here. Put it under {' or '.join(heads)}."
     section: Any = all_settings()
-    for key in keys[:-1]:
-        inner = get_args(section)
-        section = inner[-1] if inner else section.model_fields[key].annotation
+    for key in here:
+        entries = get_args(section)
+        section = entries[-1] if entries else section.model_fields[key].annotation
         if get_origin(section) is list:
             section = get_args(section)[0]
-    known: list[str] = list(section.model_fields)
-    for table, inner in section.model_fields.items():
-        if keys[-1] in getattr(inner.annotation, "model_fields", ()):
-            return f"no such setting here. Put it under [{'.'.join([*keys[:-1], table])}]."
-    nearest = difflib.get_close_matches(keys[-1][:200].lower(), known, 1, cutoff=0)
-    return f"no such setting. The nearest is {nearest[0]}."
+    return f"no such setting. {nearest(name, section.model_fields)}"
 
 
-def _line_of(text: str, keys: Sequence[str]) -> int:
-    """Each key is looked for from where the one before it stands."""
+def _tables(kind: Any, keys: Keys) -> Iterator[tuple[Keys, Collection[str]]]:
+    """Each that a file has at most once, with the names of its settings."""
+    if get_origin(kind) is dict:
+        yield from _tables(get_args(kind)[1], (*keys, "NAME"))
+    elif fields := getattr(kind, "model_fields", None):
+        yield keys, fields
+        for name, field in fields.items():
+            yield from _tables(field.annotation, (*keys, name))
+
+
+def nearest(name: str, known: Collection[str]) -> str:
+    """A sentence for one who gave a `name` that is not known."""
+    near = difflib.get_close_matches(name[:200].lower(), known, 1)
+    return f"The nearest is {near[0]}." if near else f"There are: {', '.join(known)}."
+
+
+def _line_of(text: str, place: Sequence[str | int], entry: str | None = None) -> int:
+    """Each key is looked for from where the one before it stands, and last a list's `entry`."""
     position = 0
-    for key in keys:
-        pattern = rf"""^(?:[^#\n]*?[\[.{{,])?[ \t"']*({re.escape(key[:200])})["' \t]*[=.\]]"""
-        if match := re.compile(pattern, re.MULTILINE).search(text, position):
-            position = text.rfind("\n", 0, match.start(1)) + 1
+    for key in place:
+        if isinstance(key, str):
+            pattern = rf"""^(?:[^#\n]*?[\[.{{,])?[ \t"']*({re.escape(key[:200])})["' \t]*[=.\]]"""
+            if match := re.compile(pattern, re.MULTILINE).search(text, position):
+                position = text.rfind("\n", 0, match.start(1)) + 1
+        elif head := re.compile(r"[ \t]*(\[\[[^\]\n]{1,200}\]\])").match(text, position):
+            heads = re.compile(rf"^[ \t]*{re.escape(head[1])}", re.MULTILINE)
+            position = [each.start() for each in heads.finditer(text, position)][: key + 1][-1]
+    if entry is not None:
+        spellings = json.dumps(entry, ensure_ascii=False), f"'{entry}'"
+        found = (at for spelling in spellings if (at := text.find(spelling, position)) >= 0)
+        position = min(found, default=position)
     return text.count("\n", 0, position) + 1
 
 

@@ -3,7 +3,6 @@
 The screen, its help, the config and the manual all read that table.
 """
 
-import difflib
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -15,6 +14,7 @@ from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from ...agent.settings import Section
 from ...session.settings import Setting
+from .files import nearest
 
 
 @dataclass(frozen=True, slots=True)
@@ -178,8 +178,7 @@ def _checked(chosen: dict[str, list[str]]) -> dict[str, list[str]]:
     checked: dict[str, list[str]] = {}
     for name, keys in chosen.items():
         if name not in actions:
-            nearest = difflib.get_close_matches(name.lower(), actions, 1, cutoff=0)[0]
-            raise _fault(name, f"no such action. The nearest is {nearest}.")
+            raise _fault(name, f"no such action. {nearest(name, actions)}")
         try:
             own = [checked_key(key, actions[name]) for key in keys]
         except ValueError as error:

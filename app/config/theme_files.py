@@ -1,19 +1,16 @@
 """Reads the themes that the user keeps as TOML files, and saves their choice of theme."""
 
-import difflib
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, cast
 
 from rich.style import Style
 
 from ...themes import BUILT_IN, PALETTES, Palette
 from ...workspace.errors import SaysoError
-from ...workspace.files.tree import Tree
 from ...workspace.folders import config_file, config_folder
-from .files import change_config, parse_toml
+from .files import change_config, nearest, read_toml
 
 MAX_BYTES = 64 * 1024
 
@@ -33,24 +30,16 @@ def read_themes() -> tuple[dict[str, Palette], dict[str, str]]:
         try:
             if name in BUILT_IN:
                 raise ValueError("a built-in theme has this name. Rename the file.")
-            palettes[name] = _palette_from(parse_toml(_text_of(path)))
-        except UnicodeDecodeError:
-            problems[name] = f"{path} is not UTF-8, as TOML must be. Save it as UTF-8."
-        except (OSError, SaysoError, ValueError) as error:
+            palettes[name] = _palette_from(read_toml(path, MAX_BYTES)[1])
+        except SaysoError as error:
+            problems[name] = str(error)
+        except ValueError as error:
             problems[name] = f"{path}: {error}"
     return palettes, problems
 
 
 def remember_theme(name: str) -> None:
     change_config(config_file(), lambda document: document.update(theme=name))
-
-
-def _text_of(path: Path) -> str:
-    with Tree().open(path) as file:
-        data = file.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise ValueError(f"it is over the limit of {MAX_BYTES >> 10} kB.")
-    return data.decode("utf-8-sig")
 
 
 def _palette_from(values: Mapping[str, Any]) -> Palette:
@@ -72,8 +61,7 @@ def _palette_from(values: Mapping[str, Any]) -> Palette:
 
 def _one_of(name: str, known: Collection[str], kind: str) -> str:
     if name not in known:
-        nearest = difflib.get_close_matches(name.lower(), known, 1, cutoff=0)[0]
-        raise ValueError(f"there is no {kind} {name}. The nearest is {nearest}.")
+        raise ValueError(f"there is no {kind} {name}. {nearest(name, known)}")
     return name
 
 

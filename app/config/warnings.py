@@ -85,14 +85,9 @@ def register_last(registry: FeatureRegistry) -> None:
 
 
 def findings(project: Path, settings: Settings) -> Iterator[Finding]:
-    rules: list[Rule] = []
-    for texts, denies in (settings.permissions.allow, False), (settings.permissions.deny, True):
-        for text in texts:
-            try:
-                rules.append(Rule(text, project, denies=denies))
-            except SaysoError as error:
-                yield Finding("rule", "broken", str(error), "correct it in the config")
-    for doubt in _doubts(rules, settings):
+    allow = _rules(settings.permissions.allow, project, denies=False)
+    deny = _rules(settings.permissions.deny, project, denies=True)
+    for doubt in _doubts(allow + deny, settings):
         yield Finding("rule", "absent", doubt, "correct it in the config")
 
 

@@ -1,5 +1,6 @@
 import importlib
 import sys
+from itertools import count
 
 import pytest
 
@@ -8,6 +9,8 @@ from sayso.app.config.load import load_config
 from sayso.app.models.services import service_for
 from sayso.session.options import UsageError
 from support.model_server import call
+
+HOOK = "[[hooks.before_tool]]\n"
 
 
 def project_config(project, text):
@@ -36,8 +39,19 @@ def test_a_syntax_error_names_file_and_line_and_nothing_runs(cli, server, config
         ("a = " + "[" * 5000, "nested too deeply"),
         ("mode = 'ask' x", r"newline or end of document after a statement \(at line 1, column 14"),
         ("mode = 'ask'\ntheme = [", r"\(at line 2\)"),
+        ("[tools]\nblock_paths = [\n  'a',\n  '',\n]", "toml, line 4: An entry of block_paths"),
+        ("\ntools.allow_paths = [' ']", "line 2: An entry of allow_paths"),
+        ('[permissions]\r\ndeny = [\r\n"exec(a)",\r\n"exec(b"]', "line 4: The rule 'exec.b'"),
+        ("[permissions]\ndeny = []\nallow = ['exec()']", "line 3: The rule"),
+        ('[tools.exec]\ndeny_patterns = [\n"\\\\s(a"]', "line 3: .* in deny_patterns"),
+        ("[tools.exec]\nallow_patterns = ['(a']", "line 2: .* in allow_patterns"),
+        (f"{HOOK}command = 'a'\n{HOOK}command = 3", "line 4: hooks.before_tool.command"),
+        (f"{HOOK}command = 'a'\n{HOOK}{HOOK}command = 'b'", "line 3: .*command: Field required"),
+        ("[permissions]\nask = []", "no such setting. There are: allow, deny"),
+        ("permissions = ['exec']", "permissions: this is a table"),
+        ("providers.a.key_variable = 'A'", "key_variable: the name must end"),
     ],
-    ids=range(9),
+    ids=count(),
 )
 def test_a_bad_setting_is_named_with_its_line(project, configure, text, told):
     configure(text)
@@ -139,6 +153,11 @@ def test_a_new_features_settings_are_read_checked_and_need_trust(project, config
     ("text", "advice"),
     [
         ('deny = ["exec"]', "Put it under [permissions]."),
+        ('[permissions]\nmode = "plan"', "Put it above the first table."),
+        ("[tools]\ndeny_patterns = []", "Put it under [tools.exec]."),
+        ("timeout = 5", "under [verify] or [tools.exec]"),
+        ("context_window = 5", "Put it under [models.NAME]."),
+        ("[exec]\ntimeout = 5", "Its full name is tools.exec."),
         ('[hooks.before_tool]\ncommand = "true"', "head each with [[hooks.before_tool]]."),
     ],
 )
