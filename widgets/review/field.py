@@ -123,7 +123,10 @@ class Field(Widget):
 
     def relabel(self, label: str) -> None:
         self._title = label
-        self._label.update(Content(label))
+        self._show_label(label)
+
+    def _show_label(self, label: str, problem: str = "") -> None:
+        self._label.update(Content.assemble(label, (problem and f"\n{problem}", "$error")))
         self.post_message(self.Changed())
 
     def close(self) -> None:
@@ -142,6 +145,8 @@ class Field(Widget):
         """Whether it had a use for the event."""
         purpose, area, before = self._purpose, self.area, self.text
         warned, purpose.warned = purpose.warned, False
+        if warned:
+            self._show_label(self._title)
         if isinstance(event, events.Paste):
             area.type(tidy(event.text))
         elif action := purpose.keys.get(event.key):
@@ -149,7 +154,7 @@ class Field(Widget):
         elif event.key == "escape":
             if purpose.whole and before != purpose.first_text and not warned:
                 purpose.warned = True
-                self.relabel("Press Esc again to lose your edits, or ctrl+s to review them")
+                self._show_label("Press Esc again to lose your edits, or ctrl+s to review them")
             else:
                 self.close()
         elif event.key in ("enter", "shift+enter", "ctrl+j"):
@@ -181,8 +186,7 @@ class Field(Widget):
 
     def _finish(self, done: Callable[[str], object], fault: Callable[[str], str]) -> None:
         if problem := fault(self.text):
-            self._label.update(Content(self._title) + Content.styled(f"\n{problem}", "$error"))
-            self.post_message(self.Changed())
+            self._show_label(self._title, problem)
         else:
             self.close()
             done(self.text)

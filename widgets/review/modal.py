@@ -255,6 +255,8 @@ class ReviewModal(ModalScreen[None]):
             self._say(f"{event.character} is taken for {key}. Press it again if you mean that.")
         elif key == "escape" or key in wording.answers(self.request):
             self._answer_key(key)
+        elif key == "a" and self.request.in_turn:
+            self._say("No rule is offered for this. y approves it once.")
         elif key == "?":
             self._lay_over(wording.key_overview(self.request, self._dialog.size.width - 2))
         elif key == "w":

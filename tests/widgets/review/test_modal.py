@@ -173,6 +173,8 @@ async def test_editing_in_the_modal_keeps_every_other_byte():
         await review.press("e", "X", "escape")
         assert "Esc again" in review.text
         assert "\x1b" not in review.text
+        await review.press("right")
+        assert "Esc again" not in review.text and "Edit f" in review.text
         await review.press("ctrl+s")
         assert review.verdict == Verdict("revise", texts={"/project/f": new.replace("B", "XB")})
 
@@ -382,6 +384,13 @@ async def test_an_ill_formed_rule_can_be_mended_before_anything_is_approved():
         assert "is ill formed" in review.text and not review.app.verdicts
         await review.press(")", "enter")
         assert review.verdict.rules == EDIT.rules
+
+
+@story
+async def test_always_says_so_where_it_has_no_rule_to_offer():
+    async with Review(Request("Edit", EDIT.subject)) as review:
+        await review.press("a")
+        assert "No rule is offered" in review.text and not review.app.verdicts
 
 
 @story
