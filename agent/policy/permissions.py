@@ -22,6 +22,9 @@ _USUAL_PLACES = (
 )
 _PROTECTED_NAMES = frozenset(map(os.path.basename, _USUAL_PLACES))
 
+_GIVE_UP = " Do not look for another way; tell the user if you need this."
+_PLAN_INSTEAD = " Read, and then give your plan."
+
 
 @dataclass(frozen=True, slots=True)
 class PolicyDecision:
@@ -41,17 +44,18 @@ class PolicyDecision:
         """`reason`, if that is meant for the user who is asked."""
         return self.reason if self.kind == "ask" else ""
 
+    @property
+    def cause(self) -> str:
+        """`reason`, without a refusal's advice to the model."""
+        return self.reason.removesuffix(_GIVE_UP).removesuffix(_PLAN_INSTEAD)
+
 
 def refusal(cause: str) -> PolicyDecision:
-    return PolicyDecision(
-        "deny", f"{cause} Do not look for another way; tell the user if you need this."
-    )
+    return PolicyDecision("deny", f"{cause}{_GIVE_UP}")
 
 
 def refusal_in_plan(what: str) -> PolicyDecision:
-    return PolicyDecision(
-        "deny", f"Plan mode does not allow {what}. Read, and then give your plan."
-    )
+    return PolicyDecision("deny", f"Plan mode does not allow {what}.{_PLAN_INSTEAD}")
 
 
 def allowed_by(reasons: list[str]) -> PolicyDecision:

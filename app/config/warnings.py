@@ -85,9 +85,7 @@ def register_last(registry: FeatureRegistry) -> None:
 
 
 def findings(project: Path, settings: Settings) -> Iterator[Finding]:
-    allow = _rules(settings.permissions.allow, project, denies=False)
-    deny = _rules(settings.permissions.deny, project, denies=True)
-    for doubt in _doubts(allow + deny, settings):
+    for doubt in doubts(project, settings, settings.permissions.allow, settings.permissions.deny):
         yield Finding("rule", "absent", doubt, "correct it in the config")
 
 
@@ -112,6 +110,12 @@ def _rules(texts: Iterable[str], project: Path, *, denies: bool) -> list[Rule]:
     with as_usage_error():
         rules = [Rule(text, project, denies=denies) for text in dict.fromkeys(texts)]
     return [rule for rule in rules if rule.text not in NAMED_SETS]
+
+
+def doubts(project: Path, settings: Settings, allow: list[str], deny: list[str]) -> Iterator[str]:
+    """Those that need no list of the tools."""
+    rules = _rules(allow, project, denies=False) + _rules(deny, project, denies=True)
+    return _doubts(rules, settings)
 
 
 def _doubts(rules: list[Rule], settings: Settings) -> Iterator[str]:

@@ -23,8 +23,9 @@ from ....widgets.text.sanitize import one_line
 from ....workspace.cancel import in_background
 from ....workspace.errors import SaysoError, explain
 from ....workspace.folders import config_file, config_folder, state_folder
+from ....workspace.git.repository import Repository
 from ....workspace.processes.programs import find_program
-from ...config.load import load_config
+from ...config.load import find_configs, load_config
 from ...models.opening import model_name, models_of, open_model, open_served, opener
 from ...models.services import NoKey, service_for
 from ...startup import installed
@@ -138,8 +139,9 @@ def _config(project: Path) -> tuple[Settings, list[Finding]]:
     except (SaysoError, OSError) as error:
         mend = "edit that file; the checks below use the default settings"
         return Settings(), [Finding("config", "broken", explain(error), mend)]
-    path = config_file()
-    found = [Finding("config", "ok", str(path) if os.path.exists(path) else "the defaults")]
+    files = [config_file(), *(file.path for file in find_configs(Repository.around(project), []))]
+    read = [str(path) for path in files if os.path.exists(path)] or ["the defaults"]
+    found = [Finding("config", "ok", detail) for detail in read]
     for waiting in config.untrusted:
         which = f", so not in force: {', '.join(waiting.withheld)}" if waiting.withheld else ""
         detail = f"{waiting.name} is not trusted{which}"
@@ -253,7 +255,7 @@ def main(parsed: argparse.Namespace) -> int:
     broken = 0
     for finding in examine(Path.cwd(), parsed.model, parsed.base_url, live=parsed.live):
         mark = {"ok": "✓", "absent": "–", "broken": "✗"}[finding.state]
-        print(one_line(f"{mark} {finding.subject:<14} {finding.detail}"), flush=True)
+        print(one_line(f"{mark} {finding.subject:<13}  {finding.detail}"), flush=True)
         if finding.mend and finding.state != "ok":
             print(f"{'→':>18} {one_line(finding.mend)}")
         broken += finding.state == "broken"

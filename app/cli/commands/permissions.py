@@ -38,14 +38,18 @@ def main(parsed: argparse.Namespace) -> int:
     from ....agent.drafting.manager import backend_for
     from ....session.project import make_guard, make_policy
     from ....widgets.text.sanitize import one_line
-    from ...config.load import load_and_warn
+    from ...config.load import load_config
+    from ...config.warnings import doubts
+    from ...terminal.progress import warn
 
     options = Options.of(parsed)
-    settings = load_and_warn(options.project).settings
+    config = load_config(options.project)
+    settings = config.settings
     try:
         policy = make_policy(options, settings, make_guard(options.project, settings.tools))
     except SaysoError as error:
         raise UsageError(str(error)) from None
+    warn([*config.warnings, *doubts(options.project, settings, policy.allow, policy.deny)])
     confined = policy.mode == "draft" and backend_for(settings.drafts).confines
     for line, folder in _commands(parsed, options.project):
         decision = _judge(policy, line, folder, confined=confined)
@@ -53,9 +57,9 @@ def main(parsed: argparse.Namespace) -> int:
             answer = {"decision": decision.kind, "reason": decision.reason, "rules": decision.rules}
             print(json.dumps(answer), flush=True)
         else:
-            print(one_line(": ".join(filter(None, [_WORDS[decision.kind], decision.reason]))))
+            print(one_line(": ".join(filter(None, [_WORDS[decision.kind], decision.cause]))))
             for rule in decision.rules:
-                print(one_line(f"  a would allow {rule}"))
+                print(one_line(f"  Pressing a would allow {rule}"))
         for rule in decision.rules if parsed.learn else ():
             policy.add_allowed(rule)
     return Exit.FINISHED

@@ -32,10 +32,18 @@ def decisions(answers):
 
 def test_it_says_what_would_happen_and_neither_runs_nor_stores(cli, project, home):
     ran = cli("permissions", "check", "touch made")
-    assert ran.out == "You would be asked\n  a would allow exec(touch made)\n"
+    assert ran.out == "You would be asked\n  Pressing a would allow exec(touch made)\n"
     ran = cli("permissions", "check", "--deny", "exec(touch *)", "--mode", "auto", "touch made")
-    assert ran.out.startswith("It would be refused: This command is forbidden by")
+    forbidden = "This command is forbidden by the deny rule exec(touch *)."
+    assert ran.out == f"It would be refused: {forbidden}\n"
     assert not [*project.iterdir(), *home.iterdir()]
+
+
+def test_it_says_why_a_rule_does_not_count(cli, project):
+    (project / ".sayso").mkdir()
+    (project / ".sayso/config.toml").write_text('permissions.allow = ["exec(make *)"]')
+    ran = cli("permissions", "check", "--allow", "exec(make:*)", "make all")
+    assert "Not in force: permissions.allow" in ran.err and "It covers nothing" in ran.err
 
 
 def test_it_reads_the_config_and_learns_only_when_asked(check, configure):

@@ -48,6 +48,15 @@ def test_each_fault_comes_with_its_mend(doctor, configure, monkeypatch, tmp_path
     assert all(text in said for text in ("install git", "install bash", "line 1", "chmod 600"))
 
 
+def test_a_projects_config_is_listed_and_its_patterns_are_checked(doctor, project):
+    (project / ".sayso").mkdir()
+    (path := project / ".sayso/config.toml").write_text("tools.exec.deny_patterns = ['a']")
+    assert f"✓ config         {path}" in doctor()[1]
+    path.write_text("tools.exec.deny_patterns = ['(a']")
+    status, said = doctor()
+    assert status == 1 and f"✗ config         {path}, line 1" in said
+
+
 def test_a_folder_that_cannot_be_made_is_named(doctor, monkeypatch, tmp_path):
     (tmp_path / "file").touch()
     monkeypatch.setenv("SAYSO_HOME", str(tmp_path / "file" / "sayso"))
