@@ -17,11 +17,13 @@ def register(registry: FeatureRegistry) -> None:
     mode = DraftMode(registry.drafts)
     registry.hooks.append(mode)
     registry.cleanup.callback(mode.close)
-    registry.commands.append(
-        SlashCommand("review", "open a draft that waits", partial(_review, mode), "[ID]")
-    )
+    # Notices tell the user to type these, so only an unattended run may give their names away.
+    command = partial(SlashCommand, yields=not registry.interactive)
     about = "open the draft's servers to this machine"
-    registry.commands.append(SlashCommand("ports", about, partial(_ports, mode), during_turn=True))
+    registry.built_in += (
+        command("review", "open a draft that waits", partial(_review, mode), "[ID]"),
+        command("ports", about, partial(_ports, mode), during_turn=True),
+    )
 
 
 def findings(project: Path, settings: Settings) -> Iterator[Finding]:

@@ -537,6 +537,18 @@ def test_so_is_one_that_is_accepted_from_the_shell(cli, left, server, project, f
     assert "Undo “Next”" in cli("undo", "--yes").out
 
 
+def test_a_command_file_named_review_does_not_hide_a_waiting_draft(start, project, cli, server):
+    (project / ".claude/commands").mkdir(parents=True)
+    (project / ".claude/commands/review.md").write_text("Look it over.")
+    session = with_a_waiting_draft(start())
+    session.controller.set_mode("ask")
+    session.enter("/review")
+    assert (project / "drafted").exists() and "project:review" in session.controller.commands()
+    server.script("Fine.")
+    cli("run", *server.flags(), "/review")
+    assert "Look it over." in server.prompts()
+
+
 def test_a_rewind_and_a_fork_count_a_kept_draft_among_the_turns(start, project):
     session = with_a_waiting_draft(start())
     session.enter("/review")
