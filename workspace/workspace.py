@@ -55,6 +55,10 @@ class Workspace:
     def files(self, earlier: Changeset | None = None) -> Files:
         return Files(self.tree, self.guard, self.blobs, earlier)
 
+    def path_for_commands(self, path: Path) -> Path:
+        """Where a command that runs here finds `path`."""
+        return self.tree.locate(path) if self.is_copy else path
+
     def apply(self, changeset: Changeset) -> None:
         with self.checkpoints.concurrent_writes.telling(changeset):
             self.applier.apply(changeset)
@@ -72,6 +76,12 @@ class Workspace:
     ) -> CommandResult:
         """`on_changed` hears what changed meanwhile, however the command ends."""
         return self.run_watched(command, on_output, on_changed, cancel)
+
+    def run_check(
+        self, name: str, command: Command, on_output: Callable[[str], None], cancel: CancelToken
+    ) -> CommandResult:
+        """For a command of the user's config. It takes no checkpoint, and is not the model's."""
+        return self.shell.run(command, on_output, cancel)
 
     def run_watched(
         self,

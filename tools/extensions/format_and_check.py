@@ -26,6 +26,7 @@ from ...workspace.errors import SaysoError, explain
 from ...workspace.files.patterns import compile_glob
 from ...workspace.processes.command import Command
 from ...workspace.processes.environment import child_environment
+from ...workspace.wording import short_line
 from .settings import CHECKERS, FORMATTERS, FileCommand
 
 MAX_FINDINGS_CHARS = 4000
@@ -120,7 +121,7 @@ class FormatAndCheck(Hook):
 
     def _check(self, context: CallContext, path: Path) -> Iterator[str]:
         workspace, name = context.agent.workspace, context.files.name(path)
-        place = workspace.tree.locate(path) if workspace.is_copy else path
+        place = shlex.quote(str(workspace.path_for_commands(path)))
         for checker in _those_for(path, self._checkers, context):
             if workspace.is_draft and not workspace.confines:
                 # It could run a script that the model has written there, and nobody has seen.
@@ -128,13 +129,11 @@ class FormatAndCheck(Hook):
                     context.agent.emit(NoticeRaised(_SKIPPED, "warning"))
                 self._has_skipped = True
                 return
-            line = f"export FILE={shlex.quote(str(place))}\n{checker.command}"
+            line = f"export FILE={place}; {checker.command}"
             command = Command(line, _folder_of(checker, context), checker.timeout)
+            title = f"checker on {name}: {short_line(checker.command, 80)}"
             try:
-                if workspace.is_draft:  # Only a command in the draft sees what was written.
-                    ran = workspace.run(command, context.show, lambda _: None, context.cancel)
-                else:
-                    ran = workspace.shell.run(command, context.show, context.cancel)
+                ran = workspace.run_check(title, command, context.show, context.cancel)
                 if ran.status in (None, 126, 127):
                     raise SaysoError(ran.report if ran.status else ran.summary)
             except (SaysoError, OSError) as error:

@@ -7,7 +7,6 @@ from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from ...agent.conversation.sizes import clip
 from ...agent.events import MAIN, ChangesApplied, TurnEnded
 from ...agent.messages import Json
 from ...agent.state import AgentState
@@ -17,6 +16,7 @@ from ...workspace.errors import SaysoError
 from ...workspace.git.repository import head_of
 from ...workspace.processes.piped import Piped, in_bash, run_piped
 from ...workspace.processes.shell import Launch
+from ...workspace.wording import short_line
 from ...workspace.workspace import Workspace
 from .settings import HookCommand
 
@@ -38,7 +38,7 @@ def run_hook(
     """Raises SaysoError if it cannot start, or times out."""
 
     def seen(path: Path) -> str:
-        return str(workspace.tree.locate(path) if in_draft and workspace.is_copy else path)
+        return str(workspace.path_for_commands(path) if in_draft else path)
 
     fields = fields | {"cwd": seen(workspace.project)}
     given = cast(Json, fields.get("tool_input", {}))
@@ -65,7 +65,7 @@ def run_hook(
 
     program = in_bash(hook.command), folder, {**environment, **places}
     if in_draft:
-        draft, name = cast("DraftWorkspace", workspace), f"hook: {clip(hook.command, 80)}"
+        draft, name = cast("DraftWorkspace", workspace), f"hook: {short_line(hook.command, 80)}"
         draft.host(name, program, draft.grants, attend, lambda _: None, cancel, is_hook=True)
     else:
         attend(program, cancel)

@@ -32,6 +32,7 @@ from ...workspace.cancel import CancelToken
 from ...workspace.changeset import Changeset
 from ...workspace.errors import Refused, SaysoError, explain
 from ...workspace.processes.piped import Piped
+from ...workspace.wording import short_line
 from .hook_matchers import is_covered, names_for
 from .hook_process import MAX_OUTPUT_BYTES, changes_of_turn, noting_rewrites, run_hook
 from .settings import HookCommand, HookSettings, ToolHookCommand
@@ -231,7 +232,7 @@ class UserHooks(Hook):
     def run(
         self, hook: HookCommand, event: str, fields: Json, agent: AgentState, cancel: CancelToken
     ) -> Answer:
-        workspace, name = agent.workspace, f"The hook `{clip(hook.command, 80)}`"
+        workspace, name = agent.workspace, f"The hook `{short_line(hook.command, 80)}`"
         is_drafting = workspace.is_draft or agent.approvals.policy.mode == "draft"
         in_draft = is_drafting and event in _AFTER_WORK and not hook.host
         if in_draft and not workspace.confines:

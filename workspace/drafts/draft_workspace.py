@@ -219,10 +219,29 @@ class DraftWorkspace(Workspace):
     ) -> CommandResult:
         """`grants` are for this call. `on_changed` hears only of the user's real files, which a
         command can reach from a copy; what changed in the draft comes from `Draft.collect`."""
-        check_line(command.line)
         grants |= self.grants
-        journal = self._journal
         record = CommandRecord(command.line, folder=display_name(command.folder, self.project))
+        result = self._run(record, command, on_output, on_changed, cancel, grants)
+        notes, self._untold = [*self._untold, *self._explain(result, grants)], ()
+        return replace(result, report=result.report + "".join(f"\n[{note}]" for note in notes))
+
+    def run_check(
+        self, name: str, command: Command, on_output: Callable[[str], None], cancel: CancelToken
+    ) -> CommandResult:
+        record = CommandRecord(name, is_hook=True)
+        return self._run(record, command, on_output, lambda _: None, cancel, self.grants)
+
+    def _run(
+        self,
+        record: CommandRecord,
+        command: Command,
+        on_output: Callable[[str], None],
+        on_changed: Callable[[Watch], None],
+        cancel: CancelToken,
+        grants: Grants,
+    ) -> CommandResult:
+        check_line(command.line)
+        journal = self._journal
         with journal.running(record) as run, cancel.calling(run.cancel.cancel):
             launcher = self._layer.launcher(grants, run.is_going)
             try:
@@ -238,9 +257,10 @@ class DraftWorkspace(Workspace):
                 run.job = self.shell.jobs()[result.job]
                 run.job.confined = self.confines and not command.needs
             ending = RUNNING if run.job else result.summary
-            journal.note(run.number, ending, result.status, result.failed)
-        notes, self._untold = [*self._untold, *self._explain(result, grants)], ()
-        return replace(result, report=result.report + "".join(f"\n[{note}]" for note in notes))
+            # A check objects by any status, even one that is excused elsewhere, as grep's 1 is.
+            failed = result.failed or bool(record.is_hook and result.status)
+            journal.note(run.number, ending, result.status, failed)
+        return result
 
     def host(
         self,

@@ -29,7 +29,7 @@ class CommandRecord:
     folder: str = "."
     """Where it started: relative inside the project, absolute outside it."""
     is_hook: bool = False
-    """Whether it is one of the user's hooks, and not the model's."""
+    """Whether it is one of the user's hooks or checkers, and not the model's."""
 
     @property
     def passed(self) -> bool:

@@ -140,10 +140,24 @@ def test_a_hook_at_the_turns_end_runs_though_the_draft_was_kept_earlier(user, se
         assert not drafter.waiting
 
 
-@pytest.mark.parametrize(("line", "listed"), [("true", 0), ("false", 1)])
-def test_a_review_lists_a_hook_only_if_it_failed_and_only_once(user, server, line, listed):
+@pytest.mark.parametrize(
+    ("point", "more", "line", "listed"),
+    [
+        ("after_tool", "", "true", []),
+        ("after_tool", "", f"true\nfalse {'x' * 99}", [f"✗ exit 1: hook: true false {'x' * 68}…"]),
+        (
+            "checkers",
+            'glob = "*"',
+            "grep b $FILE",
+            ["✗ exit 1, no match: checker on new: grep b $FILE"],
+        ),
+    ],
+)
+def test_a_review_lists_a_hook_only_if_it_failed_and_only_once(
+    user, server, point, more, line, listed
+):
     server.script(call("exec", command="echo mine"), WORK, "Done.")
-    with user("draft", "after_tool", line) as drafter:
+    with user("draft", point, line, more=more) as drafter:
         drafter.turn(REJECT)
     first, *others = drafter.asked[0].details
-    assert "echo mine" in first and len(others) == listed
+    assert "echo mine" in first and others == listed
