@@ -1,15 +1,18 @@
 """The points at which a feature can take part in a turn. Each does nothing by default."""
 
 from collections.abc import Callable, Generator, Iterable
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from ..workspace.cancel import Cancelled, CancelToken
-from ..workspace.changeset import Changeset
-from ..workspace.errors import explain
+from ..workspace.changeset import Change, Changeset, Entry, File
+from ..workspace.errors import SaysoError, explain
+from ..workspace.git.repository import head_of
+from ..workspace.workspace import Workspace
 from .calls.context import CallContext
 from .calls.tool import Result
 from .conversation.history import History
-from .events import Event, NoticeRaised, PromptSubmitted, TurnEnded
+from .events import ChangesApplied, Event, NoticeRaised, PromptSubmitted, StepBegun, TurnEnded
 from .state import AgentState
 
 
@@ -71,3 +74,38 @@ def despite_failure(hook: Hook, emit: Callable[[Event], None]) -> Generator[None
         pass
     except Exception as error:
         emit(NoticeRaised(f"The hook {type(hook).__name__} failed. {explain(error)}", "error"))
+
+
+@contextmanager
+def noting_rewrites(
+    workspace: Workspace,
+    written: Iterable[Change],
+    emit: Callable[[Event], None],
+    call_ids: tuple[str, ...] = (),
+    step: str = "",
+) -> Generator[None]:
+    """Logs what the user's programs do to the real files that the agent has `written`, as when
+    they format them. Else undo would take that for the user's work, and leave those files.
+
+    Outside a turn, `step` is the title under which it is undone.
+    """
+    paths = {change.path for change in written if isinstance(change.after, File)}
+    before = {} if workspace.is_draft else _entries(paths, workspace)
+    head = head_of(workspace.project) if before else None
+    try:
+        yield
+    finally:
+        after = _entries(before, workspace)
+        if changes := Changeset.of(Change(path, before[path], now) for path, now in after.items()):
+            workspace.checkpoints.note_applied(changes)
+            if step:
+                emit(StepBegun(step))
+            emit(ChangesApplied(changes, call_ids, "command", head=head))
+
+
+def _entries(paths: Iterable[str], workspace: Workspace) -> dict[str, Entry]:
+    found: dict[str, Entry] = {}
+    for path in paths:
+        with suppress(SaysoError, OSError):
+            found[path] = workspace.tree.entry(Path(path), workspace.blobs)
+    return found

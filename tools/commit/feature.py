@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from ...agent.conversation.sizes import clip
 from ...agent.drafting.mode import attached_draft
 from ...agent.events import NoteAdded, NoticeRaised, ReplyStreamed
+from ...agent.hooks import noting_rewrites
 from ...agent.loop import Agent
 from ...agent.messages import UserMessage
 from ...agent.provider import ModelError, ModelRequest
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 MAX_DIFF_CHARS = 12_000
 MAX_PROMPTS_CHARS = 2000
 
+_BY_HOOKS = "Changes by git's hooks"
 _DRAFT_WAITS = "Its draft is not in your files yet: /review opens it."
 _SYSTEM = """\
 Write the git commit message for the diff, and nothing else: a subject of at most 60 characters, \
@@ -58,6 +60,7 @@ def propose_message(
 
 
 def _commit(invocation: Invocation) -> None:
+    from ...workspace.folds.renames import find_renames
     from ...workspace.git.commit import Committer
     from .agent_changes import own_changes
 
@@ -71,7 +74,9 @@ def _commit(invocation: Invocation) -> None:
         return say("\n".join(["The agent has no changes to commit.", *own.warnings, *waiting]))
     diffs = diff_changeset(own.changeset, blobs, runtime.project)
     message = invocation.argument.strip() or _proposed_message(invocation, diffs, git.subjects(8))
-    title = f"Commit {diffs[0].name if len(diffs) == 1 else f'{len(diffs)} files'}"
+    old_names = {gone.name for gone in find_renames(diffs, {}, invocation.cancel).values()}
+    names = [diff.name for diff in diffs if diff.name not in old_names]
+    title = f"Commit {names[0] if len(names) == 1 else f'{len(names)} files'}"
     request = Request(title, diffs, warnings=own.warnings, in_turn=False, commit_message=message)
     while (verdict := _ask(invocation, request)).decision == "revise":
         message = verdict.message.strip() or message
@@ -120,7 +125,9 @@ def _make(
     invocation: Invocation, git: "Committer", changes: Changeset, parent: str | None, message: str
 ) -> str:
     """A hook may add to the commit, even the user's own work. That needs approval too."""
-    commit, by_hooks = git.commit(changes, parent, message)
+    runtime = invocation.runtime
+    with noting_rewrites(runtime.workspace, changes, runtime.agent.emit, step=_BY_HOOKS):
+        commit, by_hooks = git.commit(changes, parent, message)
     if by_hooks:
         git.move_head(commit, parent)
         title = "Also commit what a git hook changed"

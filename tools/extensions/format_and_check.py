@@ -14,7 +14,7 @@ from ...agent.calls.context import CallContext
 from ...agent.calls.tool import Result
 from ...agent.conversation.sizes import clip
 from ...agent.events import NoticeRaised
-from ...agent.hooks import Hook
+from ...agent.hooks import Hook, noting_rewrites
 from ...agent.messages import ToolCall
 from ...agent.policy.rules import WRITERS
 from ...agent.review.feedback import NewSyntaxError, quote_hunks
@@ -84,14 +84,16 @@ class FormatAndCheck(Hook):
 
     def after_call(self, context: CallContext, result: Result, applied: Changeset) -> Result:
         notes, blobs = self._notes.pop(context, {}), context.files.blobs
-        told, faults = list[str](), list[str]()
+        agent, told, faults = context.agent, list[str](), list[str]()
         for change in applied:
             if change.path in notes and isinstance(change.after, File):
                 path = Path(change.path)
                 old = blobs.get(change.before.blob) if isinstance(change.before, File) else None
                 told += notes[change.path]
                 faults += _syntax(context, path, old, blobs.get(change.after.blob))
-                faults += self._check(context, path)
+                checked = [change] * bool(self._checkers)
+                with noting_rewrites(agent.workspace, checked, agent.emit, (context.call.id,)):
+                    faults += self._check(context, path)
         if faults:
             result = replace(result, summary=faults[0].partition("\n")[0], trouble=True)
         return replace(result, text="\n".join([result.text, *told, *faults]))

@@ -1,19 +1,17 @@
 """Starts a hook where the agent's work is: in its draft, or on the real files."""
 
 import json
-from collections.abc import Generator, Iterable, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from ...agent.events import MAIN, ChangesApplied, TurnEnded
+from ...agent.hooks import noting_rewrites
 from ...agent.messages import Json
 from ...agent.state import AgentState
 from ...workspace.cancel import CancelToken
-from ...workspace.changeset import Change, Changeset, Entry, File
-from ...workspace.errors import SaysoError
-from ...workspace.git.repository import head_of
 from ...workspace.processes.piped import Piped, in_bash, run_piped
 from ...workspace.processes.shell import Launch
 from ...workspace.wording import short_line
@@ -79,26 +77,9 @@ def changes_of_turn(agent: AgentState) -> list[ChangesApplied]:
     return [e for e in turn if isinstance(e, ChangesApplied) and e.source in ("tool", "command")]
 
 
-@contextmanager
-def noting_rewrites(agent: AgentState, call_id: str | None) -> Generator[None]:
-    """What hooks do to the files that a call or the turn wrote, as when they format them, is
-    logged with the turn. Else undo would take it for the user's work, and leave those files."""
-    workspace, ids = agent.workspace, (call_id,) if call_id else ()
-    turn = () if workspace.is_draft else changes_of_turn(agent)
-    works = (e for e in turn if {*ids} <= {*e.call_ids})
-    before = _entries({c.path for e in works for c in e.shown if type(c.after) is File}, workspace)
-    try:
-        yield
-    finally:
-        after = _entries(before, workspace)
-        if changes := Changeset.of(Change(path, before[path], now) for path, now in after.items()):
-            workspace.checkpoints.note_applied(changes)
-            agent.emit(ChangesApplied(changes, ids, "command", head=head_of(workspace.project)))
-
-
-def _entries(paths: Iterable[str], workspace: Workspace) -> dict[str, Entry]:
-    found: dict[str, Entry] = {}
-    for path in paths:
-        with suppress(SaysoError, OSError):
-            found[path] = workspace.tree.entry(Path(path), workspace.blobs)
-    return found
+def noting_turns_files(agent: AgentState, call_id: str | None) -> AbstractContextManager[None]:
+    """For hooks that may rewrite the files that a call, or else the turn, wrote."""
+    ids = (call_id,) if call_id else ()
+    works = (e for e in changes_of_turn(agent) if {*ids} <= {*e.call_ids})
+    written = (change for work in works for change in work.shown)
+    return noting_rewrites(agent.workspace, written, agent.emit, ids)

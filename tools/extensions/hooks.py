@@ -34,7 +34,7 @@ from ...workspace.errors import Refused, SaysoError, explain
 from ...workspace.processes.piped import Piped
 from ...workspace.wording import short_line
 from .hook_matchers import is_covered, names_for
-from .hook_process import MAX_OUTPUT_BYTES, changes_of_turn, noting_rewrites, run_hook
+from .hook_process import MAX_OUTPUT_BYTES, changes_of_turn, noting_turns_files, run_hook
 from .settings import HookCommand, HookSettings, ToolHookCommand
 
 MAX_TEXT_CHARS = 10_000
@@ -165,7 +165,7 @@ class UserHooks(Hook):
     def after_call(self, context: CallContext, result: Result, applied: Changeset) -> Result:
         fields = {"tool_response": result.text}
         hooks, calls = self._hooks.after_tool, [*context.parts, context.call]
-        with noting_rewrites(context.agent, context.call.id) if hooks else nullcontext():
+        with noting_turns_files(context.agent, context.call.id) if hooks else nullcontext():
             answers = [*self._run_for_calls(hooks, "PostToolUse", fields, calls, context)]
         for answer in answers:
             objects = answer.decision == "block"
@@ -189,7 +189,7 @@ class UserHooks(Hook):
         }
         if changes_of_turn(agent) and not all(hook.host for hook in hooks):
             enter_draft(agent)  # The turn's work may have been kept already, as before a push.
-        with noting_rewrites(agent, None):
+        with noting_turns_files(agent, None):
             answers = [self.run(hook, event, fields, agent, cancel) for hook in hooks]
         if added := [answer.for_model for answer in answers if answer.for_model]:
             agent.emit(NoteAdded(from_hooks(added)))

@@ -4,12 +4,14 @@ import pytest
 
 from sayso.agent.messages import Reply, Text
 from sayso.agent.review.requests import Verdict
+from sayso.agent.review.undo import plan_undo
 from sayso.tools.commit.feature import COMMANDS
 from sayso.workspace.errors import SaysoError
 from support.harness import APPROVE, REJECT
 
 (COMMIT,) = COMMANDS
 LINES = "".join(f"line {letter}\n" for letter in "abcdefghijklmnopqrst")
+FORMATS = "grep -q '  ' a.txt || exit 0; sed -i.bak 's/  / /' a.txt; echo formatted; exit 1"
 
 
 @pytest.fixture
@@ -134,6 +136,29 @@ def test_what_a_hook_adds_needs_approval_too(harness, front, git, file, project)
     assert git("log", "--format=%s") == "Change\nStart\n" and not git("status", "--short")
 
 
+def test_what_a_refusing_hook_formats_can_be_undone(harness, front, file, project):
+    by_agent(harness, "line a", "line  new")
+    add_hook(project, FORMATS)
+    with pytest.raises(SaysoError, match="formatted"):
+        front.run(COMMIT, "Change")
+    titles = []
+    while plan := plan_undo(harness.session.events, project, harness.workspace.blobs):
+        titles.append(plan.title)
+        harness.workspace.apply(plan.changeset)
+        harness.agent.emit(plan.record(plan.changeset))
+    assert titles[0] == "Undo “Changes by git's hooks”" and file.read_text() == LINES
+
+
+def test_what_a_refusing_hook_formats_goes_into_the_next_try(harness, front, git, file, project):
+    by_agent(harness, "line a", "line  new")
+    by_user(file, "line k", "line mine")
+    add_hook(project, FORMATS)
+    with pytest.raises(SaysoError, match="formatted"):
+        front.run(COMMIT, "Change")
+    front.run(COMMIT, "Change")
+    assert changed(git, "show") == ["+line new"] and changed(git, "diff") == ["+line mine"]
+
+
 def test_a_merge_under_way_is_not_concluded(front, git, project):
     (project / ".git/MERGE_HEAD").touch()
     with pytest.raises(SaysoError, match="A merge is under way"):
@@ -149,7 +174,7 @@ def test_a_rename_is_committed_without_the_users_lines(harness, front, git, file
     front.run(COMMIT, "Rename")
     expected = LINES.replace("line k", "line agent") + "line new\n" * ("echo" in line)
     assert git("ls-tree", "--name-only", "HEAD").split() == ["b.txt", "c.txt"]
-    assert git("show", "HEAD:c.txt") == expected
+    assert git("show", "HEAD:c.txt") == expected and harness.asked[-1].title == "Commit c.txt"
     assert changed(git, "diff", "HEAD") == ["+line mine"]
     assert not any("Changed since" in warning for warning in harness.asked[-1].warnings)
 

@@ -106,11 +106,18 @@ def test_a_host_hook_gets_the_real_home(user, server, home, backend):
 
 
 @pytest.mark.parametrize(
-    ("point", "line"), [("after_tool", TRIM), ("turn_end", "sed -i.bak 's/ *$//' *; rm *.bak")]
+    ("point", "line", "more"),
+    [
+        ("after_tool", TRIM, ""),
+        ("turn_end", "sed -i.bak 's/ *$//' *; rm *.bak", ""),
+        ("checkers", "sed -i.bak 's/ *$//' $FILE; rm *.bak", 'glob = "*"'),
+    ],
 )
-def test_undo_takes_back_what_a_hook_did_to_the_turns_files(user, server, project, point, line):
+def test_undo_takes_back_what_a_hook_did_to_the_turns_files(
+    user, server, project, point, line, more
+):
     server.script(WORK, "Done.")
-    with user("edits", point, line) as editor:
+    with user("edits", point, line, more=more) as editor:
         editor.turn()
         assert texts(project) == {"old": "b\nmine\n", "new": "c\n"}
         workspace = editor.runtime.workspace
