@@ -31,6 +31,7 @@ from .settings import CHECKERS, FORMATTERS, FileCommand
 
 MAX_FINDINGS_CHARS = 4000
 MAX_FAILURE_CHARS = 300
+MAX_GIST_CHARS = 100
 _SKIPPED = "Checkers are skipped, since this draft confines nothing."
 
 
@@ -84,18 +85,18 @@ class FormatAndCheck(Hook):
 
     def after_call(self, context: CallContext, result: Result, applied: Changeset) -> Result:
         notes, blobs = self._notes.pop(context, {}), context.files.blobs
-        agent, told, faults = context.agent, list[str](), list[str]()
+        told, faults, gists = list[str](), list[str](), list[str]()
         for change in applied:
             if change.path in notes and isinstance(change.after, File):
                 path = Path(change.path)
                 old = blobs.get(change.before.blob) if isinstance(change.before, File) else None
                 told += notes[change.path]
-                faults += _syntax(context, path, old, blobs.get(change.after.blob))
-                checked = [change] * bool(self._checkers)
-                with noting_rewrites(agent.workspace, checked, agent.emit, (context.call.id,)):
-                    faults += self._check(context, path)
+                syntax = _syntax(context, path, old, blobs.get(change.after.blob))
+                reports, name = self._reports(context, change), context.files.name(path)
+                faults += *syntax, *(f"The checker has findings in {name}:\n{r}" for r in reports)
+                gists += *syntax, *(f"checker: {short_line(r, MAX_GIST_CHARS)}" for r in reports)
         if faults:
-            result = replace(result, summary=faults[0].partition("\n")[0], trouble=True)
+            result = replace(result, summary=gists[0].partition("\n")[0], trouble=True)
         return replace(result, text="\n".join([result.text, *told, *faults]))
 
     def _format(self, context: CallContext, path: Path) -> Iterator[str]:
@@ -121,6 +122,14 @@ class FormatAndCheck(Hook):
             else:
                 context.files.write(path, formatted)
 
+    def _reports(self, context: CallContext, change: Change) -> list[str]:
+        """Of the checkers that object to the file."""
+        if not self._checkers:
+            return []
+        agent = context.agent
+        with noting_rewrites(agent.workspace, [change], agent.emit, (context.call.id,)):
+            return [*self._check(context, Path(change.path))]
+
     def _check(self, context: CallContext, path: Path) -> Iterator[str]:
         workspace, name = context.agent.workspace, context.files.name(path)
         place = shlex.quote(str(workspace.path_for_commands(path)))
@@ -143,9 +152,7 @@ class FormatAndCheck(Hook):
                 context.agent.emit(NoticeRaised(f"The checker failed on {name}: {why}", "warning"))
             else:
                 if ran.status or ran.failed:
-                    yield f"The checker has findings in {name}:\n" + clip(
-                        ran.report, MAX_FINDINGS_CHARS
-                    )
+                    yield clip(ran.report, MAX_FINDINGS_CHARS)
 
 
 def _those_for(

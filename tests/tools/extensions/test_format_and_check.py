@@ -133,3 +133,9 @@ def test_a_plugin_that_writes_the_same_file_runs_once(proofed, project):
     write = tool_call("write_file", path="a.py", content="n=1\n")
     proofed(SPACING, tools=[stamp]).calls(write, tool_call("stamp", path="a.py"))
     assert (runs, (project / "a.py").read_text()) == (["a.py"], "n = 1\nm = 2\n")
+
+
+def test_the_calls_line_shows_what_the_checker_found(proofed):
+    harness = proofed(checker="printf '\\na.py:1: unused\\n'; exit 1")
+    result = harness.call("write_file", path="a.py", content="import os\n")
+    assert result.summary == "checker: a.py:1: unused [exit 1]"
