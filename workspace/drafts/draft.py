@@ -127,23 +127,13 @@ class Draft:
                 self._bases.set_base(self._name(edit), edit.before)
             self._bases.save()
 
-    def kept(self, applied: Changeset, *, drop_rest: bool = False) -> None:
-        """Go on after `applied` was written to the project: it is not offered again.
-
-        The rest stays in the draft and is offered again, or with `drop_rest` is taken out of it.
-        Pass that too if the user rewrote a file, or the draft would offer its own text again.
-        """
+    def kept(self, applied: Changeset) -> None:
+        """Go on after `applied` was written to the project. Only the rest is offered again."""
         with self._journal.lock:
-            pending = self.collect().changeset
-            stored, project = self._bases.stored, self._real.project
+            proposed = {change.path: change for change in self.collect().changeset}
+            stored = self._bases.stored
             bases: dict[str, Entry] = {self._name(change): change.after for change in applied}
-            if drop_rest:
-                real = Lookup(project)
-                for name in map(self._name, pending):
-                    found = real.status(name)
-                    bases[name] = found and self._real.tree.entry(project / name, self._real.blobs)
             targets = dict(bases)
-            proposed = {} if drop_rest else {change.path: change for change in pending}
             for change in applied:
                 if change.path in proposed:
                     # The user's own edits are in the new base, so the draft must have them too.

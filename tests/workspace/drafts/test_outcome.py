@@ -192,17 +192,16 @@ def test_the_next_review_can_show_only_what_changed_since(site):
     assert draft.record.reviewed == 1
 
 
-@pytest.mark.parametrize("drop_rest", [False, True])
-def test_work_goes_on_after_a_part_was_kept(site, drop_rest):
+def test_work_goes_on_after_a_part_was_kept(site):
     site.write({"a": LINES, "b": "b\n"})
     draft = site.draft()
     site.do(draft, "echo ten >> a; echo more >> b; echo new > c")
     site.write({"a": LINES.replace("1", "one")})
     outcome = draft.collect()
     draft.mark_reviewed(outcome)
-    draft.kept(site.keep(outcome.changeset.changes[:1]), drop_rest=drop_rest)
+    draft.kept(site.keep(outcome.changeset.changes[:1]))
     outcome = draft.collect()
-    assert site.names(outcome.changeset) == ([] if drop_rest else ["b", "c"])
+    assert site.names(outcome.changeset) == ["b", "c"]
     assert outcome.since_review == Changeset()
     site.do(draft, "echo eleven >> a")
     site.keep(draft.collect().changeset)
