@@ -1,6 +1,8 @@
 """Large pastes and images stand in the prompt as short tokens."""
 
 import re
+from collections.abc import Iterable
+from itertools import count
 
 from ...agent.messages import Image
 
@@ -20,6 +22,11 @@ class Pastes:
         self._images: dict[str, Image] = {}
         self.earlier = set[str]()
         """What was pasted in the prompts of the history."""
+        self._taken = set[str]()
+
+    def reserve_tokens_in(self, prompts: Iterable[str]) -> None:
+        """So that a prompt of another run names no image of this one."""
+        self._taken.update(_TOKEN.findall("\n".join(prompts)))
 
     def fold(self, text: str) -> str:
         lines = text.rstrip("\n").count("\n") + 1
@@ -51,7 +58,8 @@ class Pastes:
         return _TOKEN.sub(lambda match: self._texts.get(match[0], match[0]), text)
 
     def add_image(self, image: Image) -> str:
-        token = f"[image {len(self._images) + 1}]"
+        tokens = (f"[image {number}]" for number in count(1))
+        token = next(t for t in tokens if t not in self._images and t not in self._taken)
         self._images[token] = image
         return token
 

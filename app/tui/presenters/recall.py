@@ -88,6 +88,7 @@ class Recall(Presenter):
 
     def _read(self) -> list[str]:
         texts, self.view.pastes.earlier = self._store.read(), self._store.pastes
+        self.view.pastes.reserve_tokens_in(texts)
         return texts
 
     def _loaded(self, texts: list[str]) -> None:

@@ -114,10 +114,14 @@ def test_earlier_prompts_are_recalled_and_searched(play, project):
     assert PromptHistory(project).read()[-1] == "/keys"
 
 
-def test_pastes_and_images_are_tokens_until_they_are_sent(play, server, program, monkeypatch):
+@pytest.fixture
+def copied_image(program, monkeypatch):
     Image.new("RGB", (3, 2)).save(picture := io.BytesIO(), "PNG")
     program("powershell.exe", f"echo {base64.b64encode(picture.getvalue()).decode()}")
     monkeypatch.setenv("WSL_DISTRO_NAME", "Debian")
+
+
+def test_pastes_and_images_are_tokens_until_they_are_sent(play, server, copied_image):
     server.script("Seen.")
 
     @play()
@@ -378,13 +382,17 @@ def test_a_paste_is_still_a_paste_after_the_editor(play, program, monkeypatch):
         await tui.until(lambda: tui.app.prompt.text == "why? [paste 1: 40 lines]")
 
 
-def test_a_recalled_image_that_is_gone_is_named(play, server, project):
+def test_a_recalled_image_that_is_gone_is_named(play, server, project, copied_image):
     PromptHistory(project).add("what is [image 1]?")
     server.script("Seen.")
 
     @play()
     async def story(tui):
+        await tui.press("ctrl+v")
+        await tui.until(lambda: tui.app.prompt.text)
         await tui.press("up", "enter")
+        await tui.sees("Seen.")
+        assert "data:image" not in str(server.requests)
         await tui.sees("No image was sent for [image 1]")
 
 
