@@ -13,7 +13,7 @@ from ...agent.calls.context import unless_denied
 from ...agent.calls.tool import FunctionTool, Result, ToolContext
 from ...agent.conversation.history import SKILL_TOPIC
 from ...agent.conversation.sizes import within
-from ...agent.events import MAIN, NoteAdded, TurnEnded
+from ...agent.events import MAIN, ChangesApplied, Event, NoteAdded, TurnEnded
 from ...agent.hooks import Hook
 from ...agent.loop import Agent
 from ...agent.messages import ToolCall
@@ -280,12 +280,17 @@ def awaits_trust(project: Path, settings: Settings) -> Iterator[Untrusted]:
 
 
 class _Commands(Hook):
-    """Keeps the skills' slash commands in step when a turn makes or removes a skill."""
+    """Keeps the skills' slash commands in step when a turn or an undo makes or removes a skill."""
 
     def __init__(self, registry: FeatureRegistry, catalog: SkillCatalog) -> None:
         self._registry = registry
         self._mine: list[SlashCommand] = []
         self._offer(catalog)
+        registry.session.listen(self._take)
+
+    def _take(self, event: Event) -> None:
+        if isinstance(event, ChangesApplied) and event.source in ("undo", "redo", "user"):
+            self._offer(_catalog(self._registry.workspace))
 
     def after_turn(self, agent: AgentState, ended: TurnEnded) -> None:
         if agent.id == MAIN:

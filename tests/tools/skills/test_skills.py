@@ -182,6 +182,15 @@ def test_a_denied_skill_is_denied_in_every_spelling(start, project, denied, call
     assert "deny rule" in error_of(session.call("skill", action="activate", name=called))
 
 
+def test_a_skills_command_goes_with_undo_and_comes_back_with_redo(start):
+    session = start()
+    session.call("skill", action="create", name="ship", description="D", body="Ship it.")
+    session.enter("/undo")
+    assert "ship" not in session.controller.commands()
+    session.enter("/redo")
+    assert "ship" in session.controller.commands()
+
+
 def test_a_skill_with_the_name_of_a_built_in_command_gets_a_prefix(start):
     session = start()
     made = session.call("skill", action="create", name="commit", description="D", body="Sign it.")
