@@ -70,6 +70,10 @@ class _StyledText:
             self.spans.append(Span(len(self.text), len(self.text) + len(text), style))
         self.text += text
 
+    def put_before(self, text: str, style: Style) -> None:
+        moved = (Span(start + len(text), end + len(text), look) for start, end, look in self.spans)
+        self.text, self.spans = text + self.text, [Span(0, len(text), style), *moved]
+
     def rows(self, width: int, style: Style) -> list[Row]:
         return wrap(self.text, width, self.spans + links_in(self.text), style=style)
 
@@ -277,8 +281,7 @@ class _Layout:
                 (indent.shown, indent.source), indent.begun = indent.later, True
 
 
-def table_rows(tokens: Sequence[Token], width: int, palette: Palette) -> list[Row] | None:
-    """None if the columns cannot fit."""
+def table_rows(tokens: Sequence[Token], width: int, palette: Palette) -> list[Row]:
     records: list[list[list[_StyledText]]] = []
     for token in tokens:
         if token.type == "tr_open":
@@ -291,7 +294,7 @@ def table_rows(tokens: Sequence[Token], width: int, palette: Palette) -> list[Ro
         for column in zip(*records, strict=True)
     ]
     if not (widths := _widths(columns, width - len(_GAP) * (len(columns) - 1))):
-        return None
+        return _stacked(records, width)
     rows: list[Row] = []
     for index, record in enumerate(records):
         style = PLAIN if index else BOLD
@@ -302,6 +305,19 @@ def table_rows(tokens: Sequence[Token], width: int, palette: Palette) -> list[Ro
         rows += (_join(across, widths, aligns) for across in zip_longest(*cells, fillvalue=Row()))
         if not index:
             rows.append(Row([Segment(_GAP.join("─" * w for w in widths), palette.faint)], end=""))
+    return rows
+
+
+def _stacked(records: Sequence[list[list[_StyledText]]], width: int) -> list[Row]:
+    """Where the columns cannot fit, each cell follows its heading on a line of its own."""
+    headings, *body = records
+    rows: list[Row] = []
+    for record in body or [[[_StyledText()] for _ in headings]]:
+        rows += [Row()] * bool(rows)
+        for heading, (first, *rest) in zip(headings, record, strict=True):
+            label = " ".join(line.text for line in heading)
+            first.put_before(f"{label}: " if label else "", BOLD)
+            rows += (row for line in (first, *rest) for row in line.rows(width, PLAIN))
     return rows
 
 

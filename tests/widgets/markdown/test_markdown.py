@@ -91,6 +91,15 @@ def test_a_narrow_table_wraps_its_cells():
     assert lines("|a|b|\n|-|-|\n|one two three|x|", 12)[2:] == ["one two   x", "three"]
 
 
+def test_a_table_that_is_too_wide_lists_each_row_under_its_headings():
+    head = "|name|colour|weight|\n|-|-|-|\n"
+    assert lines(f"{head}|pear|green<br>red|light|\n|plum||small|", 16) == [
+        *("name: pear", "colour: green", "red", "weight: light"),
+        *("", "name: plum", "colour:", "weight: small"),
+    ]
+    assert lines(head, 15) == ["name:", "colour:", "weight:"]
+
+
 @pytest.mark.parametrize("text", ["|a|\n|-|\n|`x | kept`|", ">" * 99 + " kept", "- " * 15 + "kept"])
 def test_nothing_is_dropped(text):
     assert "kept" in "".join(lines(text, 30))
