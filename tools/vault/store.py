@@ -18,6 +18,10 @@ MAX_ENTRIES = 200
 
 _VAULT_KEY = "vault key"
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}")
+_STEER_COMMANDS = {
+    *("PATH", "HOME", "PWD", "TMPDIR", "SHELL", "TERM", "LANG", "LC_ALL"),
+    *("IFS", "ENV", "BASH_ENV", "LD_PRELOAD", "LD_LIBRARY_PATH"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +55,7 @@ class Vault:
     def set(self, name: str, value: str) -> None:
         from cryptography.fernet import Fernet
 
-        check_name(name)
+        check_name(name, to_set=True)
         _check_value(value)
         with self._changing() as entries:
             if name not in entries and len(entries) >= MAX_ENTRIES:
@@ -83,7 +87,9 @@ def _key() -> str:
     return secret.reveal() if secret else ""
 
 
-def check_name(name: str) -> None:
+def check_name(name: str, *, to_set: bool) -> None:
+    if to_set and name in _STEER_COMMANDS:
+        raise SaysoError(f"That would replace {name} in every command. Choose another name.")
     # The name is not quoted: NAME=VALUE is the likeliest mistake.
     if not _NAME.fullmatch(name):
         raise SaysoError(

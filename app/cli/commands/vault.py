@@ -31,7 +31,7 @@ def main(parsed: argparse.Namespace) -> None:
         else:
             print("The vault is empty. Add to it with `sayso vault set KEY`.", file=sys.stderr)
         return
-    check_name(parsed.key)
+    check_name(parsed.key, to_set=parsed.action == "set")
     if parsed.action == "remove":
         vault.remove(parsed.key)
         print(f"Removed {parsed.key}.")

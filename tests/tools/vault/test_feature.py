@@ -35,6 +35,7 @@ def test_values_are_set_listed_and_removed(cli, vault_set, home):
         ("A", b"ab"),
         ("A", b"\xff123"),
         ("A", b"x" * 40_000),
+        ("PATH", b"hunter2"),
     ):
         refused = vault_set(name, data)
         assert refused.status == 1 and "hunter2" not in refused.err
