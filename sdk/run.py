@@ -122,6 +122,8 @@ class AgentRun:
             raise TypeError(f"model takes a model, such as model({self.model!r}).")
         if isinstance(self.verify, str):
             raise TypeError("verify takes a list of commands.")
+        if self.verify and not self.workspace:
+            raise ValueError("verify needs a workspace.")
         self.stop = CancelToken()
         self._raised: list[Exception] = []
         # It holds the bytes of a draft, so it lasts as long as the Execution that may apply one.
@@ -163,7 +165,7 @@ class AgentRun:
         return Execution(value, events, ended.usage, changes, diffs, pending, evidence)
 
     def _evidence(self, real: Workspace, diffs: tuple[FileDiff, ...]) -> ChangesVerified | None:
-        if not (self.workspace and (commands := [*self.verify])):
+        if not (commands := [*self.verify]):
             return None
         drafts, settings = DraftManager(real, DraftSettings()), VerifySettings(commands=commands)
         with Verification(Verifier(drafts, Policy(real.guard), settings)) as verification:

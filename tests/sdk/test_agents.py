@@ -128,6 +128,7 @@ def test_bad_grants_are_refused_before_any_request(project):
         "unique": {"tools": [Lookup(), Lookup()]},
         "reserved": {"tools": [final_result]},
         "need a workspace": {"tools": [Editor()]},
+        "verify needs a workspace": {"verify": ["true"]},
         "does not allow": {"tools": [sdk.builtin("edit_file")], "workspace": reader},
         "letters": {"resources": {"a b": sdk.DirectoryResource(project, allow={"read"})}},
     }.items():
