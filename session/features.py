@@ -113,7 +113,7 @@ class FeatureRegistry:
         if small:
             return Toolbox([*simplified(self.everyday), *pinned])
         rest = [pair for pair in self.on_demand if pair[0] not in pinned]
-        return Toolbox([*self.everyday, *pinned], rest, self.sources)
+        return Toolbox([*self.everyday, *pinned], rest, self.sources, self.missing)
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ A small model gets only a few, made plainer.
 
 import difflib
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, cast
@@ -61,8 +61,11 @@ class Toolbox:
         everyday: Iterable[Tool],
         on_demand: Iterable[tuple[Tool, str]] = (),
         sources: Iterable[ToolSource] = (),
+        missing: Mapping[str, str] | None = None,
     ) -> None:
-        """Each tool in `on_demand` comes with a few words on what it is for."""
+        """Each tool in `on_demand` comes with a few words on what it is for. `missing` says why a
+        tool is not offered, by its name or its source's `PREFIX*`."""
+        self._missing = missing or {}
         self._given = list(everyday), list(on_demand)
         self._everyday = {name_of(tool): tool for tool in self._given[0]}
         self._on_demand = {name_of(tool): tool for tool, _ in self._given[1]}
@@ -82,6 +85,7 @@ class Toolbox:
             [tool for tool in self._given[0] if wanted(name_of(tool))],
             [pair for pair in self._given[1] if wanted(name_of(pair[0]))],
             [source for source in self._sources if wanted(source.prefix)],
+            self._missing,
         )
 
     def offered(self) -> tuple[ToolSpec, ...]:
@@ -106,6 +110,8 @@ class Toolbox:
             return source.find(name, cancel)
         near = difflib.get_close_matches(name[:100], [*self._everyday, *self._on_demand], 1)
         hint = f"Did you mean {near[0]}?" if near else f"There are: {', '.join(self._everyday)}."
+        of_source = "__".join(name.partition(" ")[0].split("__")[:2]) + "__*"
+        hint = self._missing.get(name) or self._missing.get(of_source, hint)
         raise SaysoError(f"There is no tool named {name[:100]!r}. {hint}")
 
     def is_on_demand(self, name: str) -> bool:

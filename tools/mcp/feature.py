@@ -9,6 +9,7 @@ from ...session.commands.base import Invocation, SlashCommand
 from ...session.features import FeatureRegistry, Finding
 from ...session.settings import Settings
 from ...workspace.errors import SaysoError
+from .names import server_names
 from .settings import Definition, configured_servers
 
 _ACTIONS = {
@@ -69,8 +70,8 @@ def editors_servers(registry: FeatureRegistry) -> list[Definition]:
 def register(registry: FeatureRegistry) -> None:
     found = configured_servers(registry.workspace.project, registry.settings)
     registry.warnings += found.problems
-    for name, definition in found.definitions.items():
-        if not definition.settings.enabled:
+    for given, name in server_names(found.definitions).items():
+        if not (definition := found.definitions[given]).settings.enabled:
             registry.missing[f"mcp__{name}__*"] = f"It is turned off in {definition.origin}."
     brought = registry.shared(editors_servers)
     if found.definitions or brought:

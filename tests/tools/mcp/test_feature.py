@@ -42,6 +42,12 @@ def test_a_command_may_be_a_whole_line_or_a_path_with_a_space(cli, project):
     assert {"mcp__line__echo", "mcp__path__echo"} <= available(cli).keys()
 
 
+def test_a_call_to_a_server_that_is_turned_off_says_so(cli, configure, server):
+    configure("[mcp_servers.'my.notes']\ncommand = 'x'\nenabled = false")
+    server.script(call("mcp__my_notes__find"), call("load_tools", names=["mcp__my_notes"]), "Oh.")
+    assert cli("run", *server.flags("chat"), "Go").err.count("It is turned off in") == 2
+
+
 def test_a_login_to_an_untrusted_server_points_to_trust(cli, project):
     (project / ".mcp.json").write_text(json.dumps({"mcpServers": {"s": COMMAND}}))
     assert "sayso trust" in cli("tools", "login", "s").err
