@@ -77,13 +77,14 @@ def _load(file: Path) -> tuple[Any, Any]:
         raise UsageError(f"The schema {file} is not JSON: {error}.") from None
     except SchemaError as error:
         raise UsageError(f"{file} is no JSON Schema: {error.json_path}: {error.message}") from None
-    if stray := _stray_reference(schema):
+    keywords = [word for word in ("$ref", "$dynamicRef") if word in kind.VALIDATORS]
+    if stray := _stray_reference(schema, keywords):
         raise UsageError(f"The schema {file} refers to {stray}, which is not in it. Copy that in.")
     # With a registry of its own, it fetches nothing.
     return cast(Any, schema), kind(schema, registry=Registry[Any]())
 
 
-def _stray_reference(schema: Any) -> str | None:
+def _stray_reference(schema: Any, keywords: list[str]) -> str | None:
     from referencing import Registry, Resource
     from referencing.exceptions import Unresolvable
     from referencing.jsonschema import DRAFT202012
@@ -92,7 +93,8 @@ def _stray_reference(schema: Any) -> str | None:
     pending = [(root, Registry[Any]().resolver_with_root(root))]
     while pending:
         part, resolver = pending.pop()
-        if not isinstance(part.contents, bool) and (reference := part.contents.get("$ref")):
+        fields: Any = {} if isinstance(part.contents, bool) else part.contents
+        for reference in filter(None, map(fields.get, keywords)):
             try:
                 resolver.lookup(reference)
             except Unresolvable:

@@ -84,6 +84,7 @@ def test_a_run_fails_when_no_answer_fits(cli, server, schema):
         ('{"type": "word"}', "$.type"),
         ('{"items": {"$ref": "other.json"}}', "refers to other.json"),
         ('{"$ref": "#/$defs/gone"}', "refers to #/$defs/gone"),
+        ('{"items": {"$dynamicRef": "#gone"}}', "refers to #gone"),
     ],
 )
 def test_a_bad_schema_is_named_before_anything_runs(cli, server, project, schema, text, cause):
