@@ -1,6 +1,7 @@
 """The diff of a Change: its lines, its hunks, and what lines cannot show."""
 
 import os
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from .blobs import BlobStore
 from .changeset import Change, Changeset, Entry, File, Folder, Link
 from .files.textfile import EMPTY, TextFile, decode
+from .folders import state_folder
 
 JOINING_GAP = 2
 """Runs of changed lines with at most this many lines between them are one hunk."""
@@ -18,6 +20,7 @@ _EXACT_CELLS = 200_000_000
 """The shortest diff takes a bit of memory for each pair of lines. Past this, a near one does."""
 
 _MAX_SLIDE = 100
+_NOTE = re.compile(r"(projects/[^/]+/)?((?:memory|kb)/.+)")
 _NAMED = 8
 _PLAIN = b"\t\n\r" + bytes(range(0x20, 0x7F))
 
@@ -165,10 +168,19 @@ def display_name(path: str | Path, project: Path) -> str:
     return "." if name == str(project) else name.removeprefix(os.path.join(project, ""))
 
 
+def name_for_people(path: str, project: Path) -> str:
+    """As `display_name`, but a note in the state folder goes by whose it is."""
+    if os.path.isabs(name := display_name(path, project)):
+        state = Path(os.path.realpath(state_folder()))
+        if note := _NOTE.fullmatch(display_name(name, state)):
+            return f"({'project' if note[1] else 'user'}) {note[2]}"
+    return name
+
+
 def name_some(paths: Iterable[str], project: Path) -> str:
     """The first few, and how many more there are."""
     ordered = sorted(paths)
-    names = ", ".join(display_name(path, project) for path in ordered[:_NAMED])
+    names = ", ".join(name_for_people(path, project) for path in ordered[:_NAMED])
     return f"{names} and {len(ordered) - _NAMED:,} more" if len(ordered) > _NAMED else names
 
 
@@ -206,7 +218,7 @@ def diff_change(change: Change, blobs: BlobStore, project: Path) -> FileDiff:
         notes += ends or _spacing_notes(old.text, new.text)
     elif "\r\n" in new.text:
         notes.append(f"{_line_ends(new.text)} line ends")
-    name = display_name(change.path, project)
+    name = name_for_people(change.path, project)
     return FileDiff(
         change, name, old.lines(), new.lines(), hunks, tuple(notes), binary, line_ends_changed
     )

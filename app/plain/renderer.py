@@ -9,7 +9,7 @@ from ...agent.conversation.history import without_rewound
 from ...agent.log.masked import masked_diff
 from ...agent.subagents.states import SubagentStates, ending
 from ...widgets.text.sanitize import one_line
-from ...workspace.diff import FileDiff, diff_change, display_name, worth_showing
+from ...workspace.diff import FileDiff, diff_change, name_for_people, worth_showing
 from ...workspace.errors import SaysoError
 from ...workspace.wording import count
 from ...workspace.workspace import Workspace
@@ -163,7 +163,7 @@ class EventRenderer:
                 diff = diff_change(change, workspace.blobs, workspace.project) if unread else None
             except (SaysoError, OSError):
                 diff = None
-            name = one_line(display_name(change.path, workspace.project))
+            name = one_line(name_for_people(change.path, workspace.project))
             self._out.line(f"{verb}: {heading(diff) if diff else name}")
             self._out.diff(_first_lines(masked_diff(diff, workspace.shell.mask)) if diff else ())
         if len(changes) > MAX_FILES:

@@ -195,16 +195,14 @@ def _fork(invocation: Invocation) -> None:
     session.ensure_stored()
     name = as_title(unquoted(invocation.argument)) or f"{stored_session(log).title[:60]} (fork)"
     told = f"This is a fork, which works on the same files.\nTo go back: /resume {session.id}"
-    added = [ev.NoticeRaised(told)]
+    events = [*session.events]
     if _drafts_by_session(runtime.project)[session.id]:
-        added = [
-            ev.NoticeRaised(f"{told}\nThe draft that waits stays with that session."),
-            ev.NoteAdded(
-                "Your draft stays with another session. Its changes are not in your files."
-            ),
-        ]
-    fork(log, [*session.events, *added], new, runtime.project, name)
+        told += "\nThe draft that waits stays with that session."
+        note = "Your draft stays with another session. Its changes are not in your files."
+        events.append(ev.NoteAdded(note))
+    fork(log, events, new, runtime.project, name)
     _open(invocation, new)
+    invocation.runtime.session.emit(ev.NoticeRaised(told))
 
 
 def _rename(invocation: Invocation) -> None:

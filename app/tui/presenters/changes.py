@@ -13,7 +13,7 @@ from ....agent.review.undo import as_it_stands, net_changes
 from ....session.runtime import Runtime
 from ....workspace.cancel import CancelToken, in_background
 from ....workspace.changeset import Change
-from ....workspace.diff import FileDiff, diff_change, display_name, worth_showing
+from ....workspace.diff import FileDiff, diff_change, name_for_people, worth_showing
 from ....workspace.errors import SaysoError
 from ....workspace.files.tree import Stamp, stamp_of
 from ..lexers import load_for_diffs
@@ -114,6 +114,6 @@ def _diff(change: Change, runtime: Runtime) -> FileDiff | None:
     try:
         diff = diff_change(change, workspace.blobs, workspace.project)
     except SaysoError as error:
-        name = display_name(change.path, workspace.project)
+        name = name_for_people(change.path, workspace.project)
         return FileDiff(change, name, (), (), (), (str(error),))
     return masked_diff(diff, runtime.session.mask)

@@ -60,6 +60,15 @@ def test_a_pipe_sends_a_prompt_a_line_grants_nothing_and_loads_no_textual(projec
     assert "rejected" in server.results()[0] and (project / "a.txt").exists()
 
 
+def test_a_memory_has_a_short_name_and_a_fork_says_how_to_go_back(project, server, home):
+    put = {"action": "put", "key": "tests", "content": "Run make."}
+    server.script(call("memory", **put), call("memory", **put, scope="user"), "Noted.")
+    flags = *server.flags("chat"), "--mode=auto"
+    said = run_sayso(project, "--plain", *flags, stdin="Go\n/fork\n/diff").stdout
+    assert "Changed: (project) memory/tests.md" in said and str(home) not in said
+    assert "Changed: (user) memory/tests.md" in said and "To go back: /resume" in said
+
+
 @pytest.mark.parametrize("word", ["exit", "/exit", " :q "])
 def test_a_lone_exit_leaves_and_is_not_sent(project, server, word):
     server.script("It is 0.", "Too late.")
