@@ -6,7 +6,7 @@ import os
 import sys
 from collections import deque
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import takewhile
 from pathlib import Path
 from typing import NoReturn
@@ -46,7 +46,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         reconfigure(errors="backslashreplace")
     try:
         try:
-            return _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+            with ExitStack() as starting:
+                return _dispatch(list(sys.argv[1:] if arguments is None else arguments), starting)
         finally:
             _flush()
     except BrokenPipeError:
@@ -99,7 +100,7 @@ def _spelt_out(arguments: list[str]) -> list[str]:
     return own + arguments[len(own) :]
 
 
-def _dispatch(arguments: list[str]) -> int:
+def _dispatch(arguments: list[str], starting: ExitStack) -> int:
     arguments = _spelt_out(arguments)
     flags = set(_before_dashes(arguments))
     if {"-p", "--print"} & flags and arguments[0] != "run":
@@ -108,7 +109,7 @@ def _dispatch(arguments: list[str]) -> int:
         arguments.remove(name)
         parsed = _parse(subcommand_parser(name), arguments)
         end_with_terminal(STDOUT, STDERR)
-        if notice := _enter_worktree(parsed):
+        if notice := _enter_worktree(parsed, starting):
             print(notice, file=sys.stderr)
         return parsed.main(parsed) or Exit.FINISHED
     parsed = main_parser().parse_args(arguments)
@@ -133,7 +134,7 @@ def _dispatch(arguments: list[str]) -> int:
         raise UsageError(
             "The screen needs a terminal. In a script, use `sayso run PROMPT`, or --plain."
         )
-    parsed.notice = _enter_worktree(parsed)
+    parsed.notice = _enter_worktree(parsed, starting)
     options, prompt = Options.of(parsed), " ".join(parsed.prompt)
     while True:
         try:
@@ -141,6 +142,7 @@ def _dispatch(arguments: list[str]) -> int:
         except SessionElsewhere as elsewhere:
             from .worktrees import follow
 
+            starting.close()  # The worktree may have been used by now, and so stays.
             options, prompt = follow(elsewhere, options), prompt * elsewhere.at_start
 
 
@@ -162,12 +164,12 @@ def _parse(parser: argparse.ArgumentParser, arguments: list[str]) -> argparse.Na
     return parser.parse_intermixed_args(before, rest)
 
 
-def _enter_worktree(parsed: argparse.Namespace) -> str:
+def _enter_worktree(parsed: argparse.Namespace, starting: ExitStack) -> str:
     if (name := getattr(parsed, "worktree", None)) is None:
         return ""
-    from .worktrees import enter
+    from .worktrees import entered
 
-    return enter(name)
+    return starting.enter_context(entered(name))
 
 
 def _subcommand_in(arguments: list[str]) -> str | None:

@@ -1,12 +1,13 @@
 """The user's repository: its root, its worktrees, its HEAD and the files that it tracks.
 
-Only `add_worktree` writes to it.
+Only `add_worktree` and `take_back_worktree` write to it.
 """
 
 import hashlib
 import os
 from bisect import bisect_left
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -155,6 +156,7 @@ class Worktree:
     """Its counterpart of the folder from which it was listed, or else its root."""
     branch: str
     """Empty if HEAD is detached."""
+    has_new_branch: bool = False
 
 
 def worktrees(start: Path) -> list[Worktree]:
@@ -200,6 +202,20 @@ def add_worktree(start: Path, name: str) -> Worktree:
         raise SaysoError(f"{root} is in the way. Move it, or choose another name.")
     # If its folder was deleted by hand, git would go on holding the branch for it.
     git.run("worktree", "remove", str(root))
-    exists = git.text("for-each-ref", f"refs/heads/{name}", f"refs/remotes/*/{name}")
+    is_local = git.text("for-each-ref", f"refs/heads/{name}")
+    exists = is_local or git.text("for-each-ref", f"refs/remotes/*/{name}")
     git.output("worktree", "add", *((str(root), name) if exists else ("-b", name, str(root))))
-    return next(tree for tree in worktrees(start) if tree.root == root.resolve())
+    made = next(tree for tree in worktrees(start) if tree.root == root.resolve())
+    return replace(made, has_new_branch=not is_local)
+
+
+def take_back_worktree(start: Path, made: Worktree) -> bool:
+    """Whether it has gone. Nothing is forced, so git keeps a worktree or a branch with work."""
+    git = Git(start, dict(os.environ))
+    if git.run("worktree", "remove", str(made.root)).status:
+        return False
+    if made.has_new_branch:
+        git.run("branch", "--delete", made.branch)
+    with suppress(OSError):
+        made.root.parent.rmdir()
+    return True

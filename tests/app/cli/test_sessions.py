@@ -111,6 +111,18 @@ def test_a_worktree_that_cannot_be_made_says_why(cli, project):
     assert "in the way" in refusal("taken")
 
 
+def test_a_usage_error_takes_away_only_what_was_made_for_that_run(cli, project):
+    git(committed(project), "branch", "older")
+    git(project, "worktree", "add", "-q", "../kept")
+    before = git(project, "worktree", "list"), git(project, "branch")
+    for name in ("new", "older", "kept"):
+        assert cli("run", "--worktree", name, " ").status == 2
+    ran = run_sayso(project, "--plain", "--worktree", "other", "--resume", "nothing")
+    assert ran.returncode == 2 and "removed again" in ran.stderr
+    assert (git(project, "worktree", "list"), git(project, "branch")) == before
+    assert not project.with_name("project.worktrees").exists()
+
+
 def test_resuming_a_session_of_another_worktree_goes_there(run, project, server):
     committed(project)
     id = run("--worktree", "side")
