@@ -102,9 +102,13 @@ class Agent(AgentState):
         self.emit(ended)
         return ended
 
-    def _converse(self, cancel: CancelToken) -> TurnEnded:
+    def offer_tools(self) -> None:
+        """Once, and again only for a model of another kind, which has no cache to lose."""
         if not ((start := self.history.start) and self.tools.is_of_kind(start.tools)):
             self.emit(AgentStarted(self.system, self.tools.offered()))
+
+    def _converse(self, cancel: CancelToken) -> TurnEnded:
+        self.offer_tools()
         self._before_turn()
         slips = 0
         for _ in range(self.max_turns):

@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
-from ..agent.events import AgentStarted, NoteAdded, NoticeRaised, PromptSubmitted, TurnEnded
+from ..agent.events import NoteAdded, NoticeRaised, PromptSubmitted, TurnEnded
 from ..agent.log.session import Sink
 from ..agent.messages import Image
 from ..agent.policy import Mode
@@ -18,7 +18,7 @@ from ..workspace.errors import SaysoError
 from ..workspace.workspace import Workspace
 from .commands.base import Invocation, SlashCommand
 from .commands.near import LEAVING, hint_for
-from .features import Feature, FeatureRegistry, writes_patches
+from .features import Feature, FeatureRegistry
 from .frontend import Frontend, FrontendKind, Level
 from .opening import open_runtime
 from .options import Options
@@ -278,15 +278,11 @@ class Controller:
         runtime.model, runtime.settings = model, settings
         agent.provider, agent.price = model.provider, model.price
         agent.window = model.context_window
-        name, old_name = model.provider.name, old.provider.name
-        if registry and (model.small, writes_patches(name)) != (
-            old.small,
-            writes_patches(old_name),
-        ):
-            agent.tools = registry.toolbox(small=model.small, model=name)
+        if registry:
+            agent.tools = registry.toolbox(small=model.small, model=model.provider.name)
             agent.system = system_prompt(runtime.project, registry.instructions, small=model.small)
-            if agent.history.start:  # No cache is lost: the new model has none yet.
-                agent.emit(AgentStarted(agent.system, agent.tools.offered()))
+        if agent.history.start:  # /compact and /context do not wait for a turn.
+            agent.offer_tools()
         old.close()
 
     def say(self, text: str, level: Level = "info") -> None:
