@@ -73,7 +73,7 @@ def exec_tool(default_timeout: float, *, becomes_job: bool = False) -> Tool:
         ran = context.run(
             Command(command, folder, timeout, run_in_background, tuple(needs or ()), goes_on)
         )
-        report = ran.report if ran.job is None else f"{ran.report}\n{_introduce_process()}"
+        report = ran.report if ran.job is None else f"{ran.report}\n{introduce_process()}"
         return Result(report, ran.summary, trouble=ran.failed, failures=ran.failures, job=ran.job)
 
     return execute
@@ -137,7 +137,7 @@ def _declare_process(act: Callable[..., object]) -> Tool:
     return process
 
 
-def _introduce_process() -> str:
+def introduce_process() -> str:
     """`process` is not among the first tools, so its schema comes with a job."""
     spec = _declare_process(lambda: None).spec
     schema = json.dumps(spec.input_schema, separators=(",", ":"))

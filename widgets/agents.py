@@ -15,10 +15,11 @@ from textual.content import Content
 from textual.message import Message
 from textual.timer import Timer
 
+from ..agent.conversation.history import subject_of
 from ..agent.events import MAIN
 from ..agent.subagents.states import SubagentState, SubagentStates, ending
 from ..themes import Palette
-from .conversation.calls import ShownCall, clip
+from .conversation.calls import clip
 from .text.lines import Block, LineView, Place, Row
 
 _OPEN = Style(bold=True, underline=True)
@@ -212,7 +213,7 @@ def _doing(member: SubagentState) -> str:
     if member.request:
         return f"asks: {member.request}"
     if started := next(reversed(member.calls.values()), None):
-        return f"{started.name} {ShownCall(started.name, started.arguments, started.time).subject}"
+        return f"{started.name} {subject_of(started.name, started.arguments)}"
     return member.doing
 
 

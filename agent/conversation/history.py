@@ -11,15 +11,19 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import assert_never
 
+from ...workspace.files.patch import gist
+from ...workspace.processes.command import without_cd
 from .. import events as ev
 from ..events import MAIN, Event
-from ..messages import Message, Reply, ToolCall, ToolResult, UserMessage
+from ..messages import Json, Message, Reply, ToolCall, ToolResult, UserMessage
 from .sizes import NOTE_MARK, clip_result, detached, text_tokens, tokens, tool_tokens
 
 MAX_RESULT_CHARS = 200_000
 SKILL_TOPIC = "skill "
 """With a name, the topic of a note that holds a skill. Compaction keeps those."""
 _LIMIT_THEIR_OWN_RESULTS = ("read_file", "exec", "process")
+_SUBJECTS = ("action", "command", "pattern", "path", "url", "query", "label", "question", "name")
+_MAX_SUBJECT = 800
 _CALL_ID = re.compile(r"[a-zA-Z0-9_-]{1,40}")
 
 
@@ -30,6 +34,25 @@ def error_text(message: str) -> str:
 def message_of(call: ev.CallFinished) -> str:
     """Its text, without the JSON that an error is wrapped in."""
     return json.loads(call.text)["error"] if call.is_error else call.text
+
+
+def subject_of(name: str, arguments: Json, project: str = "") -> str:
+    """What a call is about, for people, in whichever order the model gave its arguments."""
+
+    def within(path: str) -> str:
+        if not project:
+            return path
+        return "." if path == project else path.removeprefix(f"{project}/")
+
+    texts = {key: value for key, value in arguments.items() if isinstance(value, str)}
+    named = {key: texts.get(key, "")[:_MAX_SUBJECT] for key in _SUBJECTS}
+    named["command"], named["path"] = without_cd(named["command"], project), within(named["path"])
+    subject = " ".join(filter(None, named.values()))
+    subject = subject or next(map(gist, texts.values()), "")[: _MAX_SUBJECT // 2]
+    if (folder := within(texts.get("workingDir", ""))) not in ("", "."):
+        return f"(in {folder}) {subject}"
+    job = arguments.get("id") if name == "process" else None
+    return subject if job is None else f"{subject} {job}"
 
 
 def without_rewound(events: Iterable[Event]) -> list[Event]:

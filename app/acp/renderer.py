@@ -9,7 +9,7 @@ from typing import Any, Literal, assert_never
 from acp import schema
 
 from ...agent import events as ev
-from ...agent.conversation.history import without_rewound
+from ...agent.conversation.history import subject_of, without_rewound
 from ...agent.log.masked import masked_diff
 from ...agent.log.meter import Meter
 from ...agent.messages import Reasoning, Reply
@@ -19,7 +19,7 @@ from ...widgets.text.sanitize import one_line
 from ...workspace.changeset import Changeset
 from ...workspace.diff import FileDiff, diff_changeset, name_some
 from ...workspace.errors import SaysoError
-from ..terminal.progress import result_of, subject_of
+from ..terminal.progress import result_of
 from .connection import Update
 from .content import (
     Content,
@@ -204,7 +204,7 @@ class UpdateRenderer:
 
     def _started(self, call: ev.CallStarted, asker: str) -> Update:
         id, kind = card_id(call.agent, call.call_id), _KINDS.get(call.name, "other")
-        subject = subject_of(call)
+        subject = subject_of(call.name, call.arguments)
         file = self._files[id] = self._file_of(call)
         self._spoke_last = False
         return card(

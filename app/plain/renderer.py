@@ -5,7 +5,7 @@ from itertools import islice
 from typing import assert_never
 
 from ...agent import events as e
-from ...agent.conversation.history import without_rewound
+from ...agent.conversation.history import subject_of, without_rewound
 from ...agent.log.masked import masked_diff
 from ...agent.subagents.states import SubagentStates, ending
 from ...widgets.text.sanitize import one_line
@@ -13,7 +13,7 @@ from ...workspace.diff import FileDiff, diff_change, name_for_people, worth_show
 from ...workspace.errors import SaysoError
 from ...workspace.wording import count
 from ...workspace.workspace import Workspace
-from ..terminal.progress import result_of, subject_of
+from ..terminal.progress import result_of
 from ..terminal.review_lines import heading, hunk_lines
 from .console import Output
 
@@ -92,7 +92,8 @@ class EventRenderer:
                 yield "started."
             case e.CallStarted():
                 self._calls[event.agent, event.call_id] = event.name
-                yield one_line(f"Call: {event.name} {_short(subject_of(event), 120)}".rstrip())
+                subject = _short(subject_of(event.name, event.arguments), 120)
+                yield one_line(f"Call: {event.name} {subject}".rstrip())
             case e.CallFinished():
                 yield from self._result(event)
             case e.JobEnded():

@@ -7,14 +7,13 @@ from typing import assert_never
 
 from ...agent import events as ev
 from ...agent.calls.untrusted_text import unframed
-from ...agent.conversation.history import message_of
+from ...agent.conversation.history import message_of, subject_of
 from ...agent.events import MAIN, Event
 from ...agent.log.meter import spending_line
 from ...agent.log.session import event_line
 from ...agent.subagents.states import SubagentStates, ending
 from ...widgets.text.sanitize import one_line, sanitize
 from ...workspace.cancel import CancelToken
-from ...workspace.files.patch import gist
 
 
 def print_event(cancel: CancelToken, event: Event) -> None:
@@ -127,22 +126,20 @@ def failed_commands(events: Sequence[Event]) -> tuple[str, ...]:
     return (*(call_line(*call) for call in latest.values() if call[1].trouble), *jobs)
 
 
-def subject_of(call: ev.CallStarted) -> str:
-    """What a call is about, in whichever order the model gave its arguments."""
-    named = map(call.arguments.get, ("command", "pattern", "path", "url", "query", "question"))
-    return next((gist(v) for v in (*named, *call.arguments.values()) if isinstance(v, str)), "")
-
-
 def result_of(call: ev.CallFinished) -> str:
-    """For people. A new job's last line is the model's manual for it."""
+    """For people, who need no manual for a new job."""
     text = unframed(message_of(call))
-    return text if call.job is None else text.rpartition("\n")[0]
+    if call.job is None:
+        return text
+    from ...tools.commands import introduce_process
+
+    return text.replace(f"\n{introduce_process()}", "")
 
 
 def call_line(started: ev.CallStarted, finished: ev.CallFinished) -> str:
     outcome = result_of(finished) if finished.is_error else finished.summary
     mark = "✗" if finished.is_error or finished.trouble else "✓"
-    line = f"{mark} {started.name} {subject_of(started)[:120]}".rstrip()
+    line = f"{mark} {started.name} {subject_of(started.name, started.arguments)[:120]}".rstrip()
     return one_line(f"{line}: {outcome[:400]}" if outcome else line)
 
 

@@ -12,14 +12,12 @@ from rich.segment import Segment
 from rich.style import Style
 
 from ...agent.calls.untrusted_text import unframed
-from ...agent.conversation.history import message_of
+from ...agent.conversation.history import message_of, subject_of
 from ...agent.events import BY_DRAFT, BY_USER, BY_USER_IN_DRAFT, CallFinished
 from ...agent.messages import Json
 from ...agent.review.feedback import SAYS
 from ...themes import Palette
 from ...workspace.changeset import Change
-from ...workspace.files.patch import gist
-from ...workspace.processes.command import without_cd
 from ..text.links import links_in, path_link
 from ..text.rows import PLAIN, Piece, Row, Span, wrap
 from ..text.sanitize import one_line
@@ -57,7 +55,6 @@ _SHORT_NAMES = {
     "apply_patch": "patch",
     "list_dir": "list",
 }
-_SUBJECTS = ("action", "command", "pattern", "path", "url", "query", "label", "question", "name")
 _ENDING = re.compile(r"(?:\A|\n)\[[^\n]*\]\Z")
 """A command's report closes with how it ended, which the headline says."""
 _MAX_CHARACTERS = 400
@@ -101,20 +98,7 @@ class ShownCall:
 
     @property
     def subject(self) -> str:
-        named = {key: self.text_of(key)[: 2 * _MAX_CHARACTERS] for key in _SUBJECTS}
-        named["command"] = without_cd(named["command"], self.project)
-        named["path"] = self._within(named["path"])
-        others = (gist(value) for value in self.arguments.values() if isinstance(value, str))
-        subject = " ".join(filter(None, named.values())) or next(others, "")[:_MAX_CHARACTERS]
-        if (folder := self._within(self.text_of("workingDir"))) not in ("", "."):
-            return f"(in {folder}) {subject}"
-        job = self.arguments.get("id") if self.name == "process" else None
-        return subject if job is None else f"{subject} {job}"
-
-    def _within(self, path: str) -> str:
-        if not self.project:
-            return path
-        return "." if path == self.project else path.removeprefix(f"{self.project}/")
+        return subject_of(self.name, self.arguments, self.project)
 
     def output_lines(self) -> list[str]:
         """What it printed or returned, without what sayso added for the model."""
