@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -112,13 +113,14 @@ class Mentions(Hook):
         if self._takes_drops:  # The screen makes mentions of those that come as a paste.
             dropped = dropped_files(prompt.typed) or dropped_media(prompt.typed)
             named += ((Mention(path),) for path in dropped)
+        exists = cache(partial(_exists, agent))
         meant = (
-            next((m for m in readings if _exists(agent, m.name)), readings[-1])
+            next((m for m in readings if exists(m.name)), readings[-1])
             for readings in [*dict.fromkeys(named)][:_MAX_LOOKED_UP]
         )
         for mention in dict.fromkeys(meant):
             try:
-                if _exists(agent, mention.name):
+                if exists(mention.name):
                     _attach(parcel, mention, agent, cancel)
                 elif {".", "/"} & set(mention.name):
                     raise SaysoError("There is no such file.")

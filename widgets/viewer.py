@@ -37,6 +37,7 @@ _FEW_FILES, _SECONDS_FOR_FEW = 100, 0.3
 """So few files are usually folded in this time, and waiting saves showing them twice."""
 _SECONDS_TO_NOTICE = 0.4
 _WHOLE = -1
+_COMMIT_KEYS = (".", ",", ">", "<", "l")
 
 
 class Step:
@@ -109,7 +110,7 @@ class ChangeViewer(Screen[Closing]):
         super().__init__()
         self._steps, self._at, self._wanted = {_WHOLE: whole}, _WHOLE, _WHOLE
         self._commits: Sequence[Commit] = ()
-        self._without_commits = "Its commits are still being listed."
+        self._lists_commits = True
         self._in_session, self._notice = in_session, ""
         self._growing: set[Step] = set()
         self._field, self._keys = Field(), TextSheet()
@@ -148,7 +149,7 @@ class ChangeViewer(Screen[Closing]):
     def _painted(self) -> None:
         def take(commits: Sequence[Commit] | None) -> None:
             self._commits = commits if commits and len(commits) > 1 else ()
-            self._without_commits = "This change has no commits to step through."
+            self._lists_commits = False
             self._show_state()
 
         self._panel.work_out(lambda _: self._steps[_WHOLE].source.commits(), take)
@@ -237,12 +238,14 @@ class ChangeViewer(Screen[Closing]):
             self.dismiss(self.closing(opens_session=True))
         elif key == "?":
             self._show_keys(shown=True)
-        elif key in (".", ",", ">", "<", "l") and not self._commits:
-            self._say(self._without_commits)
-        elif key in (".", ",", ">", "<"):
-            self._go(self._wanted + (1 if key in ".>" else -1))
+        elif key in _COMMIT_KEYS and self._lists_commits:
+            self._say("Its commits are still being listed.")
+        elif key in _COMMIT_KEYS and not self._commits:
+            self._say("This change has no commits to step through.")
         elif key == "l":
             self._pick_commit()
+        elif key in _COMMIT_KEYS:
+            self._go(self._wanted + (1 if key in ".>" else -1))
         elif not view.stops:
             return False
         elif key in ("space", "d") and event.time < self._panel.shifted_at + _SECONDS_TO_NOTICE:
