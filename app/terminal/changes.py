@@ -1,15 +1,18 @@
 """What `sayso diff` and `/diff WHAT` share: naming a change, and passing on the comments on it."""
 
+import argparse
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cache, partial
 from pathlib import Path
+from typing import NoReturn
 
 from ...agent.events import PromptSubmitted
 from ...agent.review.feedback import comment_text
 from ...agent.review.remarks import Adviser, AdvisingModel
 from ...agent.review.requests import Comment
+from ...session.options import Options, UsageError
 from ...widgets.text.sanitize import one_line, sanitize
 from ...workspace.errors import SaysoError
 from ...workspace.git.source import Source
@@ -24,25 +27,50 @@ Comments = Sequence[tuple[str, Comment]]
 """Each with the id of the commit that it was made in, if it was."""
 
 
+def add_naming(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "what",
+        nargs="*",
+        metavar="WHAT",
+        help="a revision, A B, A..B or A...B as for git diff, or - for a patch on stdin",
+    )
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("--staged", "--cached", action="store_true", help="what is in the index")
+    which.add_argument("--pr", type=int, metavar="N", help="a pull request")
+
+
+def named_by(parsed: argparse.Namespace, sources: Sources, patch: Callable[[], bytes]) -> Source:
+    words, paths = parsed.what, parsed.after_dashes
+    if "" in words + paths:  # A script's empty variable must not stand for some other change.
+        raise UsageError("The revision is empty. Leave it out to mean uncommitted work.")
+    if parsed.staged:
+        return sources.narrowed(sources.staged(), words + paths)
+    if parsed.pr is not None:
+        if parsed.pr < 1:
+            raise UsageError("--pr takes a pull request's number.")
+        return sources.narrowed(sources.pull_request(parsed.pr), words + paths)
+    if words[:1] == ["-"]:
+        return sources.narrowed(sources.patch(patch()), words[1:] + paths)
+    return sources.named(words, paths)
+
+
+class _InSession(argparse.ArgumentParser):
+    def error(self, message: str = "") -> NoReturn:
+        raise SaysoError(
+            "/diff takes a revision, A..B, A...B, --staged or --pr N, and then any paths. HEAD "
+            "is all uncommitted work. For a patch, run `sayso diff - < FILE`."
+        )
+
+
 def named_in(argument: str, sources: Sources) -> Source:
     try:
-        words = shlex.split(argument.replace("--pr=", "--pr "))
+        words = shlex.split(argument)
     except ValueError:
         raise SaysoError("A quote is not closed.") from None
+    add_naming(parser := _InSession(add_help=False, allow_abbrev=False))
     dashes = words.index("--") if "--" in words else len(words)
-    words, paths = words[:dashes], words[dashes + 1 :]
-    match words:
-        case ["--staged" | "--cached", *more]:
-            return sources.narrowed(sources.staged(), more + paths)
-        case ["--pr", n, *more] if n.isascii() and n.isdigit() and n.strip("0"):
-            return sources.narrowed(sources.pull_request(int(n[:18])), more + paths)
-        case _ if all(word and not word.startswith("-") for word in words):
-            return sources.named(words, paths)
-        case _:
-            raise SaysoError(
-                "/diff takes a revision, A..B, A...B, --staged or --pr N, and then any paths. HEAD "
-                "is all uncommitted work. For a patch, run `sayso diff - < FILE`."
-            )
+    rest = argparse.Namespace(after_dashes=words[dashes + 1 :])
+    return named_by(parser.parse_intermixed_args(words[:dashes], rest), sources, parser.error)
 
 
 def opening(source: Source) -> Iterator[str]:
@@ -90,7 +118,6 @@ def own_adviser(stack: ExitStack) -> Adviser:
 
 def _own_model(stack: ExitStack) -> AdvisingModel:
     from ...agent.log.masked import masked
-    from ...session.options import Options, UsageError
     from ...session.project import make_guard
     from ...tools.vault.store import vault_mask
     from ..config.load import load_config

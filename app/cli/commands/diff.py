@@ -22,20 +22,13 @@ from ....workspace.folds import Folded
 from ....workspace.git.source import Source
 from ....workspace.git.sources import Sources
 from ....workspace.masking import Mask
+from ...terminal import changes
 from ...terminal.signals import STDERR, STDIN, STDOUT
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "what",
-        nargs="*",
-        metavar="WHAT",
-        help="a revision, A B, A..B or A...B as for git diff, or - for a patch on stdin",
-    )
+    changes.add_naming(parser)
     parser.set_defaults(after_dashes=[])
-    which = parser.add_mutually_exclusive_group()
-    which.add_argument("--staged", "--cached", action="store_true", help="what is in the index")
-    which.add_argument("--pr", type=int, metavar="N", help="a pull request")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument(
         "--verify", action="store_true", help="first run the verify commands on exactly this"
@@ -62,9 +55,11 @@ def main(parsed: argparse.Namespace) -> int | None:
             return None
         if source.changeset and _has_screen(parsed):
             return _view(source, evidence, mask, cancel)
-        from ...terminal.changes import opening
-
-        lines = [*opening(source), *evidence.lines(), *evidence.failing_output().splitlines()]
+        lines = [
+            *changes.opening(source),
+            *evidence.lines(),
+            *evidence.failing_output().splitlines(),
+        ]
         print(mask.text("\n".join(map(one_line, lines))), flush=True)
         if source.changeset:
             from ...terminal.review_lines import folded_lines
@@ -75,24 +70,18 @@ def main(parsed: argparse.Namespace) -> int | None:
 
 
 def _open(sources: Sources, parsed: argparse.Namespace) -> Source:
-    words, paths = parsed.what, parsed.after_dashes
-    if "" in words + paths:  # A script's empty variable must not stand for some other change.
-        raise UsageError("The revision is empty. Leave it out to mean uncommitted work.")
-    if parsed.staged:
-        return sources.narrowed(sources.staged(), words + paths)
-    if parsed.pr is not None:
-        if parsed.pr < 1:
-            raise UsageError("--pr takes a pull request's number.")
-        return sources.narrowed(sources.pull_request(parsed.pr), words + paths)
-    if words[:1] == ["-"]:
-        if sys.stdin.isatty():
-            raise UsageError("Pipe a patch in, as with `sayso diff - < fix.patch`.")
-        return sources.narrowed(sources.patch(sys.stdin.buffer.read()), words[1:] + paths)
-    source = sources.named(words, paths)
-    if not words and os.isatty(STDERR) and Path("/dev/stdin").is_fifo():
+    source = changes.named_by(parsed, sources, _piped_patch)
+    is_named = parsed.what or parsed.staged or parsed.pr
+    if not is_named and os.isatty(STDERR) and Path("/dev/stdin").is_fifo():
         # It is not read, since a script's `while read` loop may own it.
         print("sayso: This is not the piped input. For that, run `sayso diff -`.", file=sys.stderr)
     return source
+
+
+def _piped_patch() -> bytes:
+    if sys.stdin.isatty():
+        raise UsageError("Pipe a patch in, as with `sayso diff - < fix.patch`.")
+    return sys.stdin.buffer.read()
 
 
 def _has_screen(parsed: argparse.Namespace) -> bool:
@@ -111,7 +100,6 @@ def _view(source: Source, evidence: Evidence, mask: Mask, cancel: CancelToken) -
     from ...terminal import tuning
 
     tuning.before_start()
-    from ...terminal import changes
     from ...tui.diff_app import view
 
     closing, status = view(

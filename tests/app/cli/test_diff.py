@@ -14,6 +14,7 @@ from sayso.app.cli import _subcommand_in
 from sayso.app.terminal.changes import named_in
 from sayso.tools.vault.store import open_vault
 from sayso.workspace.cancel import CancelToken
+from sayso.workspace.errors import SaysoError
 from sayso.workspace.git.sources import Sources
 from support.sayso import SAYSO
 from support.terminal import Terminal
@@ -261,6 +262,11 @@ def test_paths_start_at_the_current_folder_and_hold_for_each_commit(repo):
     repo.commit("One", {"src/b.py": "b\n", "b.py": "b\n"})
     repo.commit("Two", {"a.py": "a\n"})
     with Sources(repo.folder / "src", CancelToken()) as sources:
+        for wrong in ("-", "--pr x", "--staged --pr 1", "--help"):
+            with pytest.raises(SaysoError, match="/diff takes"):
+                named_in(wrong, sources)
+        with pytest.raises(SaysoError, match="pull request's number"):
+            named_in("--pr=0", sources)
         source = named_in("HEAD~2 HEAD -- 'b.py'", sources)
         steps = [[name for name, _ in commit.open().files()] for commit in source.commits()]
     assert (source.title, steps) == ("HEAD~2..HEAD -- b.py", [["src/b.py"]])
