@@ -1,6 +1,7 @@
-"""Every later version must read what version 0.1 wrote, and find the same in it."""
+"""Every later version must read what earlier versions wrote, and find the same in it."""
 
 import json
+import shutil
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -20,11 +21,13 @@ from sayso.session.grants import GrantStore
 from sayso.session.stored import stored_sessions
 from sayso.tools.mcp import run as mcp
 from sayso.tools.mcp.run import Host
+from sayso.tools.memory.index import Index
 from sayso.tools.memory.kb import KnowledgeBase
 from sayso.tools.memory.memory import Memory
 from sayso.tools.schedules.store import JobStore
 from sayso.tools.vault.store import open_vault
 from sayso.workspace.blobs import BlobStore, blob_id
+from sayso.workspace.cancel import CancelToken
 from sayso.workspace.changeset import File, Folder
 from sayso.workspace.checkpoints import manifest
 from sayso.workspace.drafts import DraftStore, probe
@@ -32,6 +35,9 @@ from sayso.workspace.errors import SaysoError
 from sayso.workspace.folders import project_state, sessions_folder, state_folder
 from support.harness import Harness
 from support.programs import missing
+
+SINCE = Path(__file__).with_name("samples") / "0.2/sayso"
+"""What 0.2 added."""
 
 
 def holds(read, stored):
@@ -43,8 +49,11 @@ def holds(read, stored):
     return read == stored
 
 
-@pytest.mark.parametrize("name", ["events", "work"])
+@pytest.mark.parametrize(
+    "name", ["events", "work", *(log.stem for log in sorted(SINCE.glob("sessions/app/*.jsonl")))]
+)
 def test_a_log_loses_no_field(project, name):
+    shutil.copytree(SINCE / "sessions/app", sessions_folder(project), dirs_exist_ok=True)
     path = sessions_folder(project) / f"{name}.jsonl"
     for line, event in zip(path.read_text().splitlines()[1:], read_events(path), strict=True):
         assert event and holds(json.loads(event_line(event)), json.loads(line)), line
@@ -174,6 +183,17 @@ def test_jobs_and_their_runs(project):
 
 def test_the_prompt_history(project):
     assert PromptHistory(project).read() == ["First.", "Two\nlines, é."]
+
+
+def test_pastes_a_run_by_hand_and_the_second_index(project):
+    state = project_state(project)
+    shutil.copytree(SINCE / "projects/PROJECT", state, dirs_exist_ok=True)
+    history = PromptHistory(project)
+    assert [text.removeprefix("Why? ") for text in history.read()] == [*history.pastes]
+    assert [run.by_hand for run in JobStore(state).runs("nightly", 5)] == [True]
+    with closing(Index(state / "memory-index.sqlite", {"project": state / "memory"})) as index:
+        index.refresh(CancelToken())
+        assert [entry.name for entry in index.search("build", 5)] == ["tests.md"]
 
 
 def test_a_local_model_s_receipt(root):
