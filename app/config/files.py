@@ -7,7 +7,6 @@ import re
 import tomllib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache
-from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
 
@@ -44,7 +43,6 @@ _ENTRY_READERS: dict[str, Callable[[str], object]] = {
     "tools.exec.allow_patterns": AllowPattern,
     "tools.exec.deny_patterns": lambda entry: DenyPattern(entry, entry),
 }
-"""Each entry is tried while its file is known. Once the files' lists add up, it no longer is."""
 
 
 @cache
@@ -94,21 +92,25 @@ def read_config(path: Path) -> Json:
     if isinstance(version := values.get("version"), int) and version > FORMAT_VERSION:
         raise UsageError(f"{path} was written for a newer sayso. Upgrade to read it.")
     try:
-        settings = all_settings().model_validate(values)
+        all_settings().model_validate(values)
     except ValidationError as error:
         fault = error.errors()[0]
         line = _line_of(text, fault["loc"][: -1 if fault["type"] == "missing" else None])
         keys = [key for key in fault["loc"] if isinstance(key, str)]
         problem = f"{'.'.join(keys)[:200]}: {_problem(fault, keys)}"
         raise UsageError(f"{path}, line {line}: {problem}") from None
-    for key, read in _ENTRY_READERS.items():
-        for entry in attrgetter(key)(settings):
+    return values
+
+
+def check_entries(path: Path, keys: Keys, entries: Any) -> None:
+    """For a setting that counts, while its file is known: the files' lists then add up."""
+    if read := _ENTRY_READERS.get(".".join(keys)):
+        for entry in entries:
             try:
                 read(entry)
             except SaysoError as error:
-                line = _line_of(text, key.split("."), entry)
+                line = _line_of(_text_of(path), keys, entry)
                 raise UsageError(f"{path}, line {line}: {error}") from None
-    return values
 
 
 def read_toml(path: Path, limit: int = MAX_CONFIG_BYTES) -> tuple[str, Json]:

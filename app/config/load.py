@@ -21,7 +21,7 @@ from ...workspace.files.pathpattern import floats, is_glob, readings
 from ...workspace.folders import PROJECT_CONFIG, config_file
 from ...workspace.git.repository import Repository, is_foreign
 from ..assistants.restrictions import restrict
-from .files import all_settings, declared, declared_at, read_config
+from .files import all_settings, check_entries, declared, declared_at, read_config
 
 ALLOW_PATTERNS = ("tools", "exec", "allow_patterns")
 _GUARD_HOOKS = {("hooks", "before_tool"), ("hooks", "on_prompt")}
@@ -87,6 +87,8 @@ class Config:
 
 def load_config(project: Path) -> Config:
     values, unread = read_config(config_file()), list[str]()
+    for keys, value in _flatten(values):
+        check_entries(config_file(), keys, value)
     repository = Repository.around(project)
     files = list(find_configs(repository, unread))
     asked = [_overlay_file(file, values, project, unread) for file in files]
@@ -185,6 +187,7 @@ def _overlay_file(
         beside = keys in _GUARD_HOOKS and not file.may_grant
         way_up = str(file.path.parents[1]) if beside else file.way_up
         if keys not in withheld:
+            check_entries(file.path, keys, value)
             _overlay(values, keys, from_start(keys, value, way_up))
     return replace(asked, withheld=tuple(map(".".join, withheld))) if withheld else None
 

@@ -164,3 +164,11 @@ def test_a_new_features_settings_are_read_checked_and_need_trust(project, config
 def test_a_setting_in_the_wrong_table_is_shown_the_right_one(cli, configure, text, advice):
     configure(text)
     assert advice in cli("permissions", "check", "ls").err
+
+
+def test_a_projects_bad_entry_is_a_fault_only_where_it_counts(project):
+    project_config(project, "[permissions]\nallow = ['exec()']")
+    assert load_config(project).untrusted[0].withheld == ("permissions.allow",)
+    project_config(project, "[permissions]\ndeny = ['exec(']")
+    with pytest.raises(UsageError, match=r"\.sayso/config\.toml, line 2: The rule"):
+        load_config(project)
