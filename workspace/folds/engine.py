@@ -4,7 +4,7 @@ from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import chain, groupby
+from itertools import groupby
 from pathlib import Path
 
 from ..blobs import BlobStore
@@ -27,6 +27,7 @@ from .result import (
     Folded,
     FoldedFile,
     Line,
+    LinesOf,
     Piece,
     Search,
     Side,
@@ -165,9 +166,8 @@ def _renamed(files: Sequence[FoldedFile]) -> Iterator[Fold]:
             old, new = run.old.stop, run.new.stop
         old_end, new_end = (len(file.text(side)) for side in SIDES)
         pieces.append(Piece(index, range(old, old_end), index, range(new, new_end)))
-        lines = tuple(chain.from_iterable(piece.lines() for piece in pieces))
         summary = f"{file.old_name} → {file.diff.name}" + ", with edits" * bool(file.diff.hunks)
-        yield Fold("renamed", summary, lines, tuple(pieces))
+        yield Fold("renamed", summary, LinesOf(tuple(pieces)), tuple(pieces))
 
 
 def _generated(files: Sequence[FoldedFile]) -> Iterator[Fold]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from ..wording import count
-from .result import Fold, Folded
+from .result import Fold, Folded, LinesOf
 
 _MIN_GROUP = 3
 
@@ -23,7 +23,7 @@ def grouped(folded: Folded) -> list[Fold]:
         edited = sum(bool(folded.files[f.pieces[0].new_file].diff.hunks) for f in members)
         summary = f"{old} → {new}, {count(len(members), 'file')}"
         summary += f", {edited:,} with edits" * bool(edited)
-        folds.append(Fold("renamed", summary, tuple(n for f in members for n in f.lines), pieces))
+        folds.append(Fold("renamed", summary, LinesOf(pieces), pieces))
     return folds + [fold for fold in folded.folds if fold.kind != "renamed"]
 
 

@@ -53,11 +53,27 @@ class Piece(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
+class LinesOf(Collection[Line]):
+    """The pieces' lines, made only when asked for: a renamed folder can hold millions."""
+
+    pieces: tuple[Piece, ...]
+
+    def __iter__(self) -> Iterator[Line]:
+        return chain.from_iterable(piece.lines() for piece in self.pieces)
+
+    def __len__(self) -> int:
+        return sum(len(piece.old) + len(piece.new) for piece in self.pieces)
+
+    def __contains__(self, line: object) -> bool:
+        return any(line == own for own in self)
+
+
+@dataclass(frozen=True, slots=True)
 class Fold:
     kind: Literal["renamed", "moved", "copied", "layout", "repeated", "imports", "generated"]
     """"generated" goes by the file's name, and so proves nothing."""
     summary: str
-    lines: tuple[Line, ...]
+    lines: Collection[Line]
     """The changed lines that it covers. A line with two substitutions counts for only one."""
     pieces: tuple[Piece, ...]
     example: tuple[Line, ...] = ()
