@@ -3,8 +3,10 @@
 A deny rule holds in every sense that its author may have meant. An allow rule holds in one.
 """
 
+import difflib
 import os
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -43,6 +45,7 @@ _WITHOUT_SUBJECT = ("todo", "ask_user", "process", "check_subagents", "load_tool
 WITH_SUBJECT = frozenset(
     {"exec", "code_with_agent", "code_with_team", *READERS, *WRITERS, *FETCHERS, *SEARCHERS}
 ).union(NAMING_ARGUMENTS, _CHOICES)
+BUILT_IN = WITH_SUBJECT.union(_WITHOUT_SUBJECT, [COMMANDS_IN])
 
 READ_ONLY = "@read-only"
 REMOTE_READS = "@remote-reads"
@@ -185,6 +188,14 @@ class Rule:
         if self.tool in SEARCHERS and "." not in self.glob:
             return "It is matched against the search service's host, and not the query."
         return ""
+
+    def without_tool(self, known: Collection[str]) -> str:
+        """A sentence, if it names none of them. A server's tools are known only once it runs."""
+        if self.text in NAMED_SETS or self.tool.startswith("mcp__") or self.names(*known):
+            return ""
+        near = difflib.get_close_matches(self.tool.lower(), known, 1)
+        hint = "".join(f" Did you mean {name}?" for name in near)
+        return f"The rule {self.text} names no tool that is offered.{hint}"
 
     def names(self, *tools: str) -> bool:
         spell = str.lower if self._denies else str

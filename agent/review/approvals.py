@@ -1,7 +1,7 @@
 """Puts requests to the user, and does what an answer says about later ones."""
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from ...workspace.changeset import Changeset
 from ...workspace.errors import Refused, SaysoError
 from ..events import ApprovalDecided, ApprovalRequested, Event, NoticeRaised
 from ..policy import Policy
-from ..policy.rules import READ_ONLY, Rule
+from ..policy.rules import BUILT_IN, READ_ONLY, Rule
 from .feedback import for_the_screen
 from .requests import Answerer, Offer, Request, Verdict
 
@@ -33,14 +33,13 @@ def rules_in(text: str) -> tuple[str, ...]:
     return tuple(line.strip() for line in text.split("\n") if line.strip())
 
 
-def fault_in(rules: tuple[str, ...]) -> str:
-    """What is wrong with the first that is ill formed, while the user can still mend it."""
+def fault_in(rules: tuple[str, ...], offered: Sequence[str]) -> str:
+    """What is wrong with the first that is of no use, while the user can still mend it."""
+    known = BUILT_IN.union(rule.partition("(")[0] for rule in offered)
     try:
-        for rule in rules:
-            Rule(rule, Path())
+        return next(filter(None, (Rule(rule, Path()).without_tool(known) for rule in rules)), "")
     except SaysoError as error:
         return str(error)
-    return ""
 
 
 @dataclass(slots=True)

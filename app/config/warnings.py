@@ -1,9 +1,8 @@
 """Warns of each rule, blocked path, hook and config that may do less than its author meant."""
 
-import difflib
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from ...agent.calls.context import CallContext
@@ -11,14 +10,15 @@ from ...agent.calls.toolbox import name_of
 from ...agent.conversation.sizes import clip
 from ...agent.events import NoticeRaised
 from ...agent.hooks import Hook
-from ...agent.policy.rules import COMMANDS_IN, NAMED_SETS, NETWORK, WITH_SUBJECT, Rule
+from ...agent.policy.rules import BUILT_IN, COMMANDS_IN, NAMED_SETS, NETWORK, WITH_SUBJECT, Rule
 from ...agent.state import AgentState
 from ...agent.subagents.registry import Subagents
 from ...session.features import FeatureRegistry, Finding
 from ...session.grants import GrantStore
 from ...session.options import as_usage_error
 from ...session.settings import Settings
-from ...tools.extensions.settings import HOOKS
+from ...tools.extensions.feature import sources
+from ...tools.extensions.settings import HOOKS, PLUGINS
 from ...tools.instructions.feature import reached_folders
 from ...workspace.cancel import CancelToken
 from ...workspace.errors import SaysoError
@@ -52,8 +52,7 @@ def register_last(registry: FeatureRegistry) -> None:
     granted = GrantStore(project).read().allow
     allow = _rules([*settings.permissions.allow, *granted, *options.allow], project, denies=False)
     deny = _rules([*settings.permissions.deny, *options.deny], project, denies=True)
-    registry.warnings += _doubts(allow + deny, settings)
-    registry.warnings += _without_tool(allow + deny, known)
+    registry.warnings += _doubts(allow + deny, settings, known)
     registry.warnings += _hook_doubts(settings, known, project)
     for hook in registry.hooks:
         if isinstance(hook, Subagents):
@@ -113,26 +112,21 @@ def _rules(texts: Iterable[str], project: Path, *, denies: bool) -> list[Rule]:
 
 
 def doubts(project: Path, settings: Settings, allow: list[str], deny: list[str]) -> Iterator[str]:
-    """Those that need no list of the tools."""
+    """Without a session. Only running a plug-in would tell the names of its tools."""
     rules = _rules(allow, project, denies=False) + _rules(deny, project, denies=True)
-    return _doubts(rules, settings)
+    has_plugins = any(sources(project, settings.get(PLUGINS)))
+    return _doubts(rules, settings, () if has_plugins else BUILT_IN)
 
 
-def _doubts(rules: list[Rule], settings: Settings) -> Iterator[str]:
+def _doubts(rules: list[Rule], settings: Settings, tools: Collection[str]) -> Iterator[str]:
     for rule in rules:
+        if tools and (doubt := rule.without_tool(tools)):
+            yield doubt
         if doubt := rule.doubt():
             yield f"Check the rule {rule.text}. {doubt}"
     for entry in settings.tools.block_paths:
         if doubt := path_doubt(entry):
             yield f"Check {entry} in block_paths. {doubt}"
-
-
-def _without_tool(rules: list[Rule], known: set[str]) -> Iterator[str]:
-    for rule in rules:
-        if not rule.names(*known) and not rule.tool.startswith("mcp__"):
-            near = difflib.get_close_matches(rule.tool.lower(), known, 1)
-            hint = "".join(f" Did you mean {name}?" for name in near)
-            yield f"The rule {rule.text} names no tool that is offered.{hint}"
 
 
 def _hook_doubts(settings: Settings, known: set[str], project: Path) -> Iterator[str]:

@@ -376,7 +376,7 @@ class _Review:
                     return Verdict("approve", rules=rules, scope="project")
                 case 2:
                     edited = rules_in(self._rewritten("\n".join(rules)))
-                    if fault := fault_in(edited):
+                    if fault := fault_in(edited, self._request.rules):
                         self._out.line(one_line(fault))
                     else:
                         rules = edited

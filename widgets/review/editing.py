@@ -33,7 +33,7 @@ def ask_for_rules(field: Field, rules: Sequence[str], answer: Answer) -> None:
         done=lambda text: answer(
             Verdict("approve", rules=rules_in(offered.restore(text)), scope=scopes[0])
         ),
-        fault=lambda text: one_line(fault_in(rules_in(offered.restore(text)))),
+        fault=lambda text: one_line(fault_in(rules_in(offered.restore(text)), rules)),
         keys={"tab": switch_scope},
         hints=[("tab", "session or project")],
     )

@@ -6,7 +6,10 @@ import subprocess
 
 import pytest
 
+from sayso.agent.calls.toolbox import name_of
+from sayso.agent.policy.rules import BUILT_IN
 from sayso.app.cli import _subcommand_in
+from sayso.app.cli.tool_list import open_registry
 from support.sessions.undoing import GIT
 
 
@@ -44,6 +47,22 @@ def test_it_says_why_a_rule_does_not_count(cli, project):
     (project / ".sayso/config.toml").write_text('permissions.allow = ["exec(make *)"]')
     ran = cli("permissions", "check", "--allow", "exec(make:*)", "make all")
     assert "Not in force: permissions.allow" in ran.err and "It covers nothing" in ran.err
+
+
+def test_it_names_a_misspelt_tool_unless_a_server_or_a_plugin_may_have_it(cli, configure):
+    def told(rule):
+        return cli("permissions", "check", "--deny", rule, "ls").err
+
+    assert "Did you mean exec?" in told("exce(rm *)")
+    assert not told("Bash(rm *)") and not told("mcp__tracker__close")
+    configure('tools.plugins = ["tickets.py"]')
+    assert not told("ticket")
+
+
+def test_every_tool_of_a_session_is_known_without_one(project):
+    with open_registry(project) as registry:
+        tools = *registry.everyday, *(tool for tool, _ in registry.on_demand)
+        assert {*map(name_of, tools), *registry.missing} <= BUILT_IN
 
 
 def test_it_reads_the_config_and_learns_only_when_asked(check, configure):

@@ -387,6 +387,15 @@ async def test_an_ill_formed_rule_can_be_mended_before_anything_is_approved():
 
 
 @story
+async def test_a_misspelt_tool_can_be_mended_though_it_is_a_plugins():
+    async with Review(Request("Edit", EDIT.subject, rules=("ticket",))) as review:
+        await review.press("a", "backspace", "enter")
+        assert "Did you mean ticket?" in review.text and not review.app.verdicts
+        await review.press("t", "enter")
+        assert review.verdict.rules == ("ticket",)
+
+
+@story
 async def test_always_says_so_where_it_has_no_rule_to_offer():
     async with Review(Request("Edit", EDIT.subject)) as review:
         await review.press("a")
