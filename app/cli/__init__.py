@@ -175,12 +175,10 @@ def _enter_worktree(parsed: argparse.Namespace, starting: ExitStack) -> str:
 def _subcommand_in(arguments: list[str]) -> str | None:
     """The first word that is neither a flag nor its value, if it names a command."""
     names = set(subcommand_names())
-    if not {"check", "-h", "--help"} & {*arguments}:
-        names.remove("permissions")  # `sayso permissions are broken` has always been a prompt.
     if "import" in arguments and not all(
         w.startswith("-") for w in arguments[arguments.index("import") + 1 :]
     ):
-        names.remove("import")  # So has `sayso import the CSV file`.
+        names.remove("import")  # `sayso import the CSV file` has always been a prompt.
     if names.isdisjoint(arguments[:1]):
         if "--" in arguments or names.isdisjoint(arguments):
             return None
@@ -188,6 +186,9 @@ def _subcommand_in(arguments: list[str]) -> str | None:
     else:
         words = arguments
     name = words[0] if words and words[0] in names else None
+    if name == "permissions":  # So has `sayso permissions are broken`.
+        after = [*takewhile(lambda word: not word.startswith("-"), words[1:])]
+        return None if len(after) > 1 and after[0] != "check" else name
     return None if name == "diff" and _is_a_sentence_about_diff(arguments) else name
 
 

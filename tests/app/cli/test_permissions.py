@@ -87,6 +87,12 @@ def test_a_bad_line_is_named(cli, monkeypatch, line):
 
 def test_a_prompt_may_still_begin_with_the_word():
     assert _subcommand_in(["permissions", "are", "broken"]) is None
+    assert _subcommand_in(["permissions", "need", "a", "check"]) is None
+
+
+@pytest.mark.parametrize("words", [(), ("list",), ("list", "--json")])
+def test_the_word_without_a_sentence_gives_the_usage(words):
+    assert _subcommand_in(["permissions", *words]) == "permissions"
 
 
 @pytest.mark.parametrize(
