@@ -73,6 +73,12 @@ class Permissions(Section):
     """Rules for what goes through unasked."""
     deny: list[str] = []
     """Rules for what is refused in every mode."""
+    _origins: dict[str, str] = {}
+
+    @property
+    def origins(self) -> dict[str, str]:
+        """For each deny rule from another assistant's settings, the name of that file."""
+        return self._origins
 
 
 class Exec(Section):

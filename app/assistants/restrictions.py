@@ -12,6 +12,7 @@ from ...agent.calls.foreign_tools import foreign_tool
 from ...agent.messages import Json
 from ...agent.policy.anchors import anchored
 from ...agent.policy.rules import READERS, Rule
+from ...workspace.diff import name_for_people
 from ...workspace.errors import SaysoError, explain
 from ...workspace.files.jsonc import read_json
 from ...workspace.folders import claude_folder
@@ -45,9 +46,10 @@ def settings_files(repository: Repository) -> Iterator[SettingsFile]:
         yield SettingsFile(own, None)
 
 
-def restrict(values: Json, repository: Repository, warnings: list[str]) -> None:
-    """Adds to the config's `values`, and to `warnings` each restriction that does not hold."""
-    start = repository.folders[-1]
+def restrict(values: Json, repository: Repository, warnings: list[str]) -> dict[str, str]:
+    """Adds to the config's `values`, and to `warnings` each restriction that does not hold.
+    Returns the file of each rule."""
+    start, origins = repository.folders[-1], dict[str, str]()
     for file in settings_files(repository):
         try:
             settings = _object(read_json(file.path), file.path)
@@ -66,6 +68,7 @@ def restrict(values: Json, repository: Repository, warnings: list[str]) -> None:
                 lost.setdefault(str(error), []).append(text)
             else:
                 values.setdefault("permissions", {}).setdefault("deny", []).extend(rules)
+                origins |= dict.fromkeys(rules, name_for_people(str(file.path), start))
         settled = {None, *map(_what_is_read, values.get("permissions", {}).get("deny", ()))}
         for text in (t for t in listed(permissions.get("ask")) if _what_is_read(t) not in settled):
             lost.setdefault("sayso never asks before a read, so deny it", []).append(f"ask {text}")
@@ -75,6 +78,7 @@ def restrict(values: Json, repository: Repository, warnings: list[str]) -> None:
         )
         for name in listed(settings.get("disabledMcpjsonServers")):
             values.setdefault("mcp_servers", {}).setdefault(name, {"enabled": False})
+    return origins
 
 
 def denials(text: str, file: SettingsFile) -> list[str]:

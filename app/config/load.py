@@ -93,9 +93,10 @@ def load_config(project: Path) -> Config:
     files = list(find_configs(repository, unread))
     asked = [_overlay_file(file, values, project, unread) for file in files]
     asked += (file for setting in declared().values() for file in setting.other_files(project))
-    restrict(values, repository, unread)
+    origins = restrict(values, repository, unread)
     unread += HiddenPaths(repository.folders).problems
     settings = all_settings().model_validate(values)
+    settings.permissions.origins.update(origins)
     return Config(settings, tuple(filter(None, asked)), tuple(unread))
 
 

@@ -34,6 +34,7 @@ def _permissions(invocation: Invocation) -> None:
     saved = {("allow", rule) for rule in GrantStore(runtime.project).read().allow}
     configured = {("allow", rule) for rule in own.allow} | {("deny", rule) for rule in own.deny}
     sources = dict.fromkeys(saved, "this project") | dict.fromkeys(configured, "config")
+    sources |= {("deny", rule): file for rule, file in own.origins.items()}
     choices = [(" ".join(entry), sources.get(entry, "this session")) for entry in rules]
     kind, rule = entry = rules[invocation.pick("Rules", choices)]
     if invocation.pick(f"{kind} {rule}", [("Remove this rule", ""), ("Keep it", "")]):
@@ -41,7 +42,8 @@ def _permissions(invocation: Invocation) -> None:
     (policy.remove_allowed if kind == "allow" else policy.remove_denied)(rule)
     if entry in saved:
         GrantStore(runtime.project).remove_rule(rule)
-    lasting = " It returns with the next session unless you delete it from the config file."
+    file = own.origins.get(rule, "the config file")
+    lasting = f" It returns with the next session unless you delete it from {file}."
     return say(f"Removed: {kind} {rule}.{lasting if entry in configured else ''}")
 
 

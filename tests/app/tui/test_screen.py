@@ -327,3 +327,17 @@ def test_the_first_paint_needs_nothing_slow(project):
     code = "import sys, sayso.app.cli, sayso.app.tui.app; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {"pydantic", "openai", "anthropic", "chardet", "git", "sayso.agent.events"}
+
+
+def test_a_rule_from_claude_code_is_listed_with_its_file(play, project):
+    (project / ".claude").mkdir()
+    (project / ".claude/settings.json").write_text('{"permissions": {"deny": ["Read(.env)"]}}')
+
+    @play()
+    async def story(tui):
+        await tui.submit("/permissions")
+        for shown in (".claude/settings.json", "Remove this rule"):
+            await tui.sees(shown)
+            await tui.press("enter")
+        await tui.sees("Removed: deny")
+        assert "the config file" not in tui.text
