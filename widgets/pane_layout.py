@@ -159,10 +159,11 @@ class PaneLayout(Widget):
 
     def show_changes(self, diffs: tuple[FileDiff, ...], folded: "Hunks | None" = None) -> None:
         self._diffs, self._folded = diffs, folded
+        files = [file.diff for file in folded.files] if folded else diffs  # A rename is one.
         self._totals = Content.assemble(
-            (f" {count(len(diffs), 'file')}", "$text-muted"),
-            (f" +{sum(diff.added for diff in diffs):,}", "$success"),
-            (f" −{sum(diff.removed for diff in diffs):,}", "$error"),
+            (f" {count(len(files), 'file')}", "$text-muted"),
+            (f" +{sum(diff.added for diff in files):,}", "$success"),
+            (f" −{sum(diff.removed for diff in files):,}", "$error"),
         )
         self._diff_rows = sum(1 + d.added + d.removed + 7 * len(d.hunks) for d in diffs)
         if self._changes_pane:

@@ -8,7 +8,7 @@ from itertools import groupby
 
 from ...workspace.cancel import Cancelled, CancelToken, in_background, wait_for
 from ...workspace.changeset import Changeset, File, Folder
-from ...workspace.diff import display_name
+from ...workspace.diff import diff_changeset, display_name
 from ...workspace.errors import Refused, SaysoError, explain
 from ...workspace.git.repository import head_of
 from ...workspace.processes.command import Command, CommandResult
@@ -222,7 +222,7 @@ class CallRunner:
         warnings = dict.fromkeys(decision.reason for decision in decisions if decision.reason)
         warnings |= dict.fromkeys(warning for done in batch for warning in done.warnings)
         rules = dict.fromkeys(rule for decision in decisions for rule in decision.rules)
-        title = _title(changes, self.agent)
+        title = _title(changes, self.agent, self.cancel)
         return Request(title, (), self.agent.label, tuple(warnings), tuple(rules))
 
     def _report(self, done: _Done, review: ChangeReview, said: str) -> None:
@@ -301,9 +301,17 @@ def _now_known(changes: Changeset, seen: dict[str, str]) -> dict[str, str]:
     }
 
 
-def _title(changes: Changeset, agent: AgentState) -> str:
+def _title(changes: Changeset, agent: AgentState, cancel: CancelToken) -> str:
     files = [change for change in changes if not isinstance(change.after, Folder)] or [*changes]
-    if len(files) > 1:
-        return f"Change {len(files)} files"
+    workspace, renames = agent.workspace, {}
+    if any(change.after is None for change in files):
+        from ...workspace.folds.renames import find_renames
+
+        diffs = diff_changeset(changes, workspace.blobs, workspace.project)
+        renames = find_renames(diffs, {}, cancel)
+    if (number := len(files) - len(renames)) > 1:
+        return f"Change {number} files"
+    for name, old in renames.items():
+        return f"Rename {old.name} to {name}"
     verb = "Create" if files[0].before is None else "Delete" if files[0].after is None else "Edit"
-    return f"{verb} {display_name(files[0].path, agent.workspace.project)}"
+    return f"{verb} {display_name(files[0].path, workspace.project)}"

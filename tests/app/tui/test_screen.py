@@ -341,3 +341,15 @@ def test_a_rule_from_claude_code_is_listed_with_its_file(play, project):
             await tui.press("enter")
         await tui.sees("Removed: deny")
         assert "the config file" not in tui.text
+
+
+def test_a_renamed_file_counts_once(play, server, project):
+    (project / "a.txt").write_text("one\ntwo\n")
+    written = call("write_file", path="b.txt", content="one\ntwo\n")
+    server.script(reply(written, call("delete_file", path="a.txt")), "Done.")
+
+    @play("Go")
+    async def story(tui):
+        await tui.sees("Rename a.txt to b.txt")
+        await tui.answer("y")
+        await tui.sees("changes 1 file +0 −0")
