@@ -77,6 +77,8 @@ class CallContext:
         self.newly_seen: dict[str, str] = {}
         self.remarks: list[str] = []
         """What the user did or said, to go before the result."""
+        self.doubts: list[str] = []
+        """Why hooks want the user asked about this call's command or writes, whatever the mode."""
         self.draft: Draft | None = None
         """The draft that the agent works in. The hook that put it there sets this."""
         self.enter_draft: Callable[[], None] | None = None
@@ -115,6 +117,20 @@ class CallContext:
 
     def judge(self, action: Action) -> PolicyDecision:
         return self._policy.judge_action(self.call.name, action)
+
+    def judge_staged(self) -> PolicyDecision:
+        further, drafted = self.agent.approvals.further_edits, self.agent.workspace.is_draft
+        return self._with_doubts(
+            self._policy.judge_changes(
+                self.call.name, self.files.staged(), as_edits=further, drafted=drafted
+            )
+        )
+
+    def _with_doubts(self, decision: PolicyDecision) -> PolicyDecision:
+        if not self.doubts or decision.kind == "deny":
+            return decision
+        reason = " ".join([*dict.fromkeys(self.doubts), decision.warning]).strip()
+        return PolicyDecision("ask", reason, host=decision.host)
 
     def approve(self, action: Action) -> None:
         is_beyond_draft = isinstance(action, ProgramCall) and self.agent.workspace.is_draft
@@ -186,7 +202,7 @@ class CallContext:
 
     def _ask_with_the_next(self, proposed: Command) -> Command:
         """The command as the user left it, if it was put to them together with others."""
-        while self.batch.ask(
+        while not self.doubts and self.batch.ask(
             self._approval,
             proposed,
             self._judge_command,
@@ -207,7 +223,7 @@ class CallContext:
         decision = self._judge_command(command)
         if self._settle_draft_for(command, decision):
             decision = self._judge_command(command)  # The files that it names may have changed.
-        if not self._decided_by(decision):
+        if not self._decided_by(decision := self._with_doubts(decision)):
             approved = self._ask_to_run(command, decision)
             if isinstance(approved, CommandResult):
                 return approved

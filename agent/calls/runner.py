@@ -169,10 +169,7 @@ class CallRunner:
         warnings = [warning for hook in hooks for warning in hook.before_review(context)]
         warnings += filter(None, [result.warning])
         if changes := context.files.staged():
-            further = approvals.further_edits
-            decision = approvals.policy.judge_changes(
-                call.name, changes, as_edits=further, drafted=self.agent.workspace.is_draft
-            )
+            decision = context.judge_staged()
             if caution := getattr(tool, "caution", ""):
                 decision = _with_caution(decision, caution)
         return _Done(context, result, changes, unless_denied(decision), warnings)
@@ -222,6 +219,8 @@ class CallRunner:
         warnings = dict.fromkeys(decision.reason for decision in decisions if decision.reason)
         warnings |= dict.fromkeys(warning for done in batch for warning in done.warnings)
         rules = dict.fromkeys(rule for decision in decisions for rule in decision.rules)
+        if any(done.context.doubts for done in batch):
+            rules.clear()  # With any, a grant made elsewhere could answer it.
         title = _title(changes, self.agent, self.cancel)
         return Request(title, (), self.agent.label, tuple(warnings), tuple(rules))
 

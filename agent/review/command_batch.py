@@ -16,7 +16,7 @@ from .requests import Commands, Offer, Request, Verdict
 
 MAX_COMMANDS = 20
 ONE_BY_ONE = Offer("o", "one by one", "Ask about each by itself")
-CHANGED = "You approved this with the others, but what it would touch has changed since."
+CHANGED = "You approved this with the others, but there is more to know about it now."
 _SWITCHED_OFF = "The user switched this command off. It did not run. Do not try it another way."
 
 

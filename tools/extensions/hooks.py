@@ -26,6 +26,7 @@ from ...agent.events import (
 from ...agent.hooks import Hook
 from ...agent.log.masked import masked
 from ...agent.messages import Json, ToolCall
+from ...agent.policy.rules import WRITERS
 from ...agent.review.requests import Action
 from ...agent.state import AgentState
 from ...workspace.cancel import CancelToken
@@ -269,6 +270,9 @@ def _ask(context: CallContext, reason: str) -> None:
     agent, call = context.agent, context.call
     if agent.approvals.answerer is None:
         raise SaysoError(f"The user's hook wants this approved, but nobody can be asked. {reason}")
+    if call.name in ("exec", *WRITERS):  # These have a review of their own.
+        context.doubts.append(f"A hook asks: {reason}" if reason else "A hook asks about this.")
+        return
     title = f"A hook asks about {call.name}"
     detail = json.dumps(call.arguments, ensure_ascii=False, indent=2)
     # The question changes nothing, whatever the mode: the call itself is judged after it.

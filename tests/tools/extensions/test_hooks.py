@@ -9,7 +9,7 @@ from sayso.agent.events import NoticeRaised
 from sayso.tools.extensions.hooks import MAX_RETURNS, UserHooks
 from sayso.tools.extensions.settings import HookSettings
 from sayso.workspace.processes.environment import child_environment
-from support.harness import REJECT, Harness, error_of
+from support.harness import APPROVE, REJECT, Harness, error_of, tool_call
 from support.waiting import until
 
 
@@ -76,6 +76,31 @@ def test_a_hook_can_ask_but_cannot_approve(hooked):
     assert write(harness).is_error
     hooked("before_tool", says(permissionDecision="ask", reason="Sure?"))
     assert harness.call("list_dir").is_error and harness.asked[1].warnings == ("Sure?",)
+
+
+@pytest.mark.parametrize("mode", ["ask", "auto"])
+def test_a_hook_asks_once_and_in_the_usual_review(hooked, project, mode):
+    harness = hooked("before_tool", says(permissionDecision="ask", reason="Sure?"))
+    harness.agent.approvals.policy.mode = mode
+    harness.answers = [REJECT, REJECT, APPROVE, APPROVE]
+    for _ in range(2):
+        assert not [*project.iterdir()]
+        write(harness), harness.call("exec", command="touch b.txt")
+    assert (project / "a.txt").exists() and (project / "b.txt").exists()
+    _, _, edit, command = harness.asked
+    assert edit.subject[0].new_lines == ["é\n"] and command.subject.line == "touch b.txt"
+    assert {(asked.warnings, asked.rules) for asked in harness.asked} == {
+        (("A hook asks: Sure?",), ())
+    }
+
+
+def test_approving_commands_together_does_not_answer_a_hook(hooked, project):
+    harness = hooked("before_tool", f"grep -q doubted || exit 0; {says(decision='ask')}")
+    harness.agent.approvals.asks_together = True
+    harness.answers = [APPROVE, REJECT]
+    harness.calls(*(tool_call("exec", command=f"touch {name}") for name in ("a", "doubted")))
+    assert "A hook asks about this." in harness.asked[1].warnings
+    assert [path.name for path in project.iterdir()] == ["a"]
 
 
 def test_an_after_hook_adds_to_the_result_and_its_failure_loses_nothing(hooked):
