@@ -50,14 +50,15 @@ class FormatAndCheck(Hook):
 
     def before_review(self, context: CallContext) -> list[str]:
         staged, warnings = context.files.staged(), list[str]()
-        policy = context.agent.approvals.policy
-        if policy.judge_changes(context.call.name, staged).kind == "deny":
+        if (outcome := context.judge_staged().kind) == "deny":
             return []
         notes = self._notes[context] = {}
         for change in staged:
             if isinstance(change.after, File) and not self._written_again(context, change):
                 path = Path(change.path)
                 failures = list(self._format(context, path))
+                for failure in failures if outcome == "allow" else ():  # No review will say it.
+                    context.agent.emit(NoticeRaised(failure, "warning"))
                 notes[change.path] = [*_formatting_note(context, change), *failures]
                 old = None
                 with suppress(OSError, SaysoError):  # Not `change.before`, which may be staged.
@@ -116,9 +117,7 @@ class FormatAndCheck(Hook):
                 )
             except (SaysoError, OSError) as error:
                 why = clip(" ".join(explain(error).split()), MAX_FAILURE_CHARS)
-                failure = f"The formatter failed on {context.files.name(path)}: {why}"
-                context.agent.emit(NoticeRaised(failure, "warning"))
-                yield failure
+                yield f"The formatter failed on {context.files.name(path)}: {why}"
             else:
                 context.files.write(path, formatted)
 

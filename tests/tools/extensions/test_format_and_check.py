@@ -71,6 +71,14 @@ def test_a_formatter_that_fails_is_only_a_warning(proofed, project, line, why):
     assert (project / "a.py").read_text() == "n=1\n"
 
 
+@pytest.mark.parametrize("mode", ["ask", "edits"])
+def test_a_formatters_failure_is_shown_once(proofed, mode):
+    harness = proofed("exit 3", mode=mode)
+    harness.call("write_file", path="a.py", content="n=1\n")
+    warnings = [warning for request in harness.asked for warning in request.warnings]
+    assert len([*warnings, *harness.events(NoticeRaised)]) == 1
+
+
 def test_no_formatter_runs_for_other_files_or_for_a_refused_write(proofed, project):
     assert not proofed("touch ran").call("write_file", path="a.md", content="n=1\n").is_error
     assert proofed("touch ran", mode="plan").call("write_file", path="a.py", content="1").is_error
