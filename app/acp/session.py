@@ -78,6 +78,7 @@ class EditorSession:
         self._controller = new_controller(options, self._frontend, own, make_workspace=workspace)
         self._controller.subscribe(self._take)
         self._has_begun = self._must_reopen = False
+        self._told_commands: Update | None = None
         self._one_turn = asyncio.Lock()
         self._prompts: set[CancelToken] = set()
         self._jobs: set[Future[Any]] = set()
@@ -98,7 +99,8 @@ class EditorSession:
             self.connection.post(
                 partial(self._frontend.renderer.replay, self._runtime.session.events)
             )
-        self.connection.post(lambda: [offered(self._controller.commands().values())])
+        self._told_commands = None
+        self.connection.post(self._commands_change)
 
     def modes(self) -> schema.SessionModeState:
         modes = [
@@ -122,6 +124,7 @@ class EditorSession:
                         ended = await self._in_thread(partial(self._answer, blocks, turn), turn)
                     finally:
                         self.connection.post(self._mode_change)
+                        self.connection.post(self._commands_change)
                         await self.connection.flushed()
                 return "cancelled" if cancel.cancelled else self._reason(ended)
         except SaysoError:
@@ -181,6 +184,11 @@ class EditorSession:
                 session_update="current_mode_update", current_mode_id=mode
             )
 
+    def _commands_change(self) -> Iterator[Update]:
+        if (update := offered(self._controller.commands().values())) != self._told_commands:
+            self._told_commands = update
+            yield update
+
     def _answer(self, blocks: list[Block], cancel: CancelToken) -> TurnEnded | None:
         with suppress(Cancelled):
             prompt, notes = read_prompt(blocks, self.project, cancel)
@@ -199,7 +207,6 @@ class EditorSession:
                 self._must_reopen = True
         if self._must_reopen:  # An earlier try at this may have failed halfway.
             self._open()
-            self.greet(replay=False)
         self._has_begun = True
         warnings = [*self._runtime.warnings, *self._config.warnings]
         self.connection.send(

@@ -144,6 +144,19 @@ def test_slash_commands_are_offered_and_choose_by_options(project, server):
     assert editor.of("current_mode_update")[0].current_mode_id == "plan"
 
 
+def test_the_commands_are_offered_anew_when_they_change(project, server):
+    server.script("One.", "Two.")
+
+    async def story(editor):
+        await editor.say("Go")
+        (folder := project / ".agents/skills/tidy").mkdir(parents=True)
+        (folder / "SKILL.md").write_text("---\nname: tidy\ndescription: Tidy up.\n---\nTidy.")
+        await editor.say("Again")
+
+    lists = Editor.play(project, server.flags("chat"), story).of("available_commands_update")
+    assert ["tidy" in {c.name for c in each.available_commands} for each in lists] == [False, True]
+
+
 def test_the_editors_mcp_servers_are_tools_that_ask(project, server, configure):
     configure("[mcp_servers.off]\nenabled = false")
     server.script(call("mcp__small__facts"), "Done.")
