@@ -246,9 +246,9 @@ def effects(call: ShownCall, width: int, palette: Palette) -> list[Row]:
     rows: list[Row] = []
     if call.changed:
         totals = f" {call.excerpt.totals}".rstrip() if call.excerpt else ""
-        names = ", ".join(call.changed[:20])
-        many = f"{len(call.changed):,} files{totals}: {names}"
-        text = many if len(call.changed) > 1 else names + totals
+        files = (call.excerpt and call.excerpt.names) or call.changed  # There, a rename is one.
+        names = ", ".join(files[:20])
+        text = f"{len(files):,} files{totals}: {names}" if len(files) > 1 else names + totals
         rows.append(aside(f"changed {text}", width, palette.accent))
     for first in call.uncovered[:1]:
         more = f" ({len(call.uncovered):,})" if len(call.uncovered) > 1 else ""

@@ -30,13 +30,14 @@ class Excerpt:
     lines: tuple[ExcerptLine, ...] = ()
     added: int = 0
     removed: int = 0
+    names: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, diffs: Sequence[FileDiff], *, named: bool) -> Self:
         """With `named`, each file has a heading. It can be slow: not for the screen's thread."""
         lines = (line for diff in diffs for line in _lines(diff, named))
         added, removed = sum(d.added for d in diffs), sum(d.removed for d in diffs)
-        return cls(tuple(islice(lines, MAX_LINES)), added, removed)
+        return cls(tuple(islice(lines, MAX_LINES)), added, removed, tuple(d.name for d in diffs))
 
     @property
     def totals(self) -> str:

@@ -1,8 +1,9 @@
 """Fetches what the panes cannot get from events: a call's diff, and the output of jobs."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from textual.timer import Timer
@@ -11,11 +12,12 @@ from ....agent.events import Event, LiveEvent
 from ....agent.log.masked import masked_diff
 from ....widgets.conversation.calls import ShownCall
 from ....widgets.conversation.excerpt import Excerpt
-from ....workspace.cancel import in_background
+from ....workspace.cancel import CancelToken, in_background
 from ....workspace.changeset import Changeset
-from ....workspace.diff import diff_changeset
+from ....workspace.diff import FileDiff, diff_change, diff_changeset
 from ....workspace.errors import SaysoError
 from ....workspace.processes.shell import Job
+from ....workspace.workspace import Workspace
 from ..session_view import Presenter, SessionView
 
 JOB_SECONDS = 1
@@ -37,8 +39,22 @@ class Excerpts(Presenter):
         with suppress(SaysoError, OSError):  # Its saved copies may have been pruned.
             diffs = diff_changeset(Changeset(call.changes), workspace.blobs, workspace.project)
             named = len(diffs) > 1 or not call.text_of("path")
-            excerpt = Excerpt.of([masked_diff(diff, mask) for diff in diffs], named=named)
-            self.view.call_later(self.view.panes.show_excerpt, call, excerpt)
+            shown = [masked_diff(diff, mask) for diff in _with_renames(diffs, workspace)]
+            self.view.call_later(self.view.panes.show_excerpt, call, Excerpt.of(shown, named=named))
+
+
+def _with_renames(diffs: Sequence[FileDiff], workspace: Workspace) -> Iterator[FileDiff]:
+    from ....workspace.folds.renames import find_renames
+
+    renames = find_renames(diffs, {}, CancelToken())
+    gone = {old.name for old in renames.values()}
+    for diff in diffs:
+        if old := renames.get(diff.name):
+            change = replace(diff.change, before=old.change.before)
+            moved = diff_change(change, workspace.blobs, workspace.project)
+            yield replace(moved, name=f"{old.name} → {diff.name}")
+        elif diff.name not in gone:
+            yield diff
 
 
 class Jobs(Presenter):

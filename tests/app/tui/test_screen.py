@@ -353,3 +353,12 @@ def test_a_renamed_file_counts_once(play, server, project):
         await tui.sees("Rename a.txt to b.txt")
         await tui.answer("y")
         await tui.sees("changes 1 file +0 −0")
+
+
+def test_a_file_that_a_command_moved_shows_as_a_rename(play, server, project):
+    (project / "a.txt").write_text("one\ntwo\n")
+    server.script(call("exec", command="mv a.txt b.txt; echo three >> b.txt"), "Done.")
+
+    @play("--mode", "auto", "Go")
+    async def story(tui):
+        await tui.sees("changed a.txt → b.txt +1")
