@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from sayso.app.config.load import load_config
+from sayso.app.config.warnings import findings
 from sayso.app.jobs.scheduler import serve
 from sayso.session.options import Options
 from sayso.workspace.cancel import CancelToken
@@ -101,3 +103,9 @@ def test_an_agent_that_has_more_than_its_file_says_is_named(cli, server, project
     (project / ".claude/agents/a.md").write_text(f"---\ndescription: a\n{line}\n---\n")
     server.script("Done.")
     assert told in cli("run", *server.flags(), "Go").err
+
+
+def test_doctor_names_a_misspelt_tool(project, configure):
+    configure("permissions.deny = ['exce(rm *)']")
+    [finding] = findings(project, load_config(project).settings)
+    assert "Did you mean exec?" in finding.detail
