@@ -44,6 +44,8 @@ class Terminal:
         self._unfinished = ""
         self._lines = [""]
         self._row = self._column = 0
+        self._cut_at: int | None = None
+        """The cursor's column in a line that was handed over unfinished, until more is written."""
 
     @property
     def screen(self) -> str:
@@ -66,6 +68,8 @@ class Terminal:
             start = token.end()
             if back := token["back"]:
                 self._column = 0 if back[0] == "\r" else max(0, self._column - len(back))
+                if self._cut_at and back[0] == "\r":
+                    self._cut_at = 0
             elif move := token["move"]:
                 self._move(move, int(token["count"] or 0))
         self._write(text[start:])
@@ -73,6 +77,8 @@ class Terminal:
     def flush(self) -> None:
         """Hand over the screen, and start an empty one."""
         self._keep(self.screen)
+        if self._lines != [""]:
+            self._cut_at = self._column if self._lines[-1] else None
         self._lines = [""]
         self._row = self._column = 0
 
@@ -106,6 +112,9 @@ class Terminal:
     def _overwrite(self, text: str) -> None:
         if not text:
             return
+        if self._cut_at == 0 and self._lines == [""]:  # As a progress bar is redrawn.
+            self._keep("\n")
+        self._cut_at = None
         line, end = self._lines[self._row], self._column + len(text)
         self._lines[self._row] = line[: self._column].ljust(self._column) + text + line[end:]
         self._column = end

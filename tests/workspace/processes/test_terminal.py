@@ -67,3 +67,23 @@ def test_plain_text_comes_through_whole_in_chunks_of_any_size(size):
     text = "".join(f"line {n}\n" for n in range(ROWS * 5)) + "x" * COLUMNS * 3 + "\nend"
     data = text.encode()
     assert shown(*(data[at : at + size] for at in range(0, len(data), size))) == text
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        (b"\r10%", b"\r30%\r40%", "10%\n40%"),
+        (b"10%\r", b"30%\r40%\r", "10%\n40%"),
+        (b"half", b" a line", "half a line"),
+        (b"line\r", b"\nnext", "line\nnext"),
+        (b"line\n", b"\rnext", "line\nnext"),
+    ],
+)
+def test_a_line_that_is_redrawn_after_it_was_handed_over_starts_afresh(before, after, expected):
+    kept = []
+    terminal = Terminal(kept.append)
+    for chunk in before, after:
+        terminal.feed(chunk)
+        terminal.flush()
+        terminal.flush()
+    assert "".join(kept) == expected
