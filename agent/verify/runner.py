@@ -1,8 +1,9 @@
 """Runs one verify command in a throwaway draft that holds given files."""
 
 import os
+import sys
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -41,10 +42,29 @@ class Runner:
         self._policy = policy
         self._agreed_hosts = agreed_hosts
         self._seconds = seconds
+        self._stamps: Stamps = {}
 
     def stamps(self, cancel: CancelToken) -> Stamps:
-        paths = (f.path for f in Walk(self._real.files(), cancel).below(self._real.project, bool))
-        return {str(path): now for path in paths if (now := stamp_of(path, follow_links=False))}
+        """A file that has not changed meets no rule again, and shares its entry with the last
+        answer: each kept result holds one of these."""
+        prefix, known = os.path.join(self._real.project, ""), self._stamps
+        stamps: Stamps = {}
+
+        def is_news(name: str) -> bool:
+            path = sys.intern(prefix + name)
+            if path in known and known[path] == stamp_of(path, follow_links=False):
+                stamps[path] = known[path]
+            return path not in stamps
+
+        for path in self._shown(cancel, is_news):
+            if now := stamp_of(path, follow_links=False):
+                stamps[sys.intern(path)] = now
+        self._stamps = known if stamps == known else stamps
+        return self._stamps
+
+    def _shown(self, cancel: CancelToken, wanted: Callable[[str], bool] = bool) -> Iterator[str]:
+        walk = Walk(self._real.files(), cancel)
+        return (str(found.path) for found in walk.below(self._real.project, wanted))
 
     def run(
         self, line: str, entries: Entries, subject: Subject, cancel: CancelToken, *, may_stray: bool
@@ -126,7 +146,7 @@ class Runner:
 
     def _strangers_grants(self) -> Grants:
         """No opening, and none of the user's untracked files of settings."""
-        shown = self.stamps(CancelToken())
+        shown = {*self._shown(CancelToken())}
         folders = {self._real.project, *(Path(path).parent for path in shown)}
         covered = [
             folder / name

@@ -58,6 +58,7 @@ class Verification:
         self._commands = verifier.commands or propose(verifier.drafts.real.project, ran)
         self._choice = _Choice(Subject((), verifier.drafts.real.blobs), {})
         self._stamps: Stamps = {}
+        self._next_look = 0.0
         self._lock, self._looking = threading.Lock(), threading.RLock()
         self._closed, self._job = CancelToken(), CancelToken()
         self._stirred, self._has_verdict = threading.Event(), threading.Event()
@@ -145,6 +146,7 @@ class Verification:
             self._job.cancel()
             self._job = CancelToken()
             self._has_verdict.clear()
+            self._stirred.clear()  # The job begins with a look.
             self.now = replace(self.now, is_busy=True, note="", question="")
             earlier = self._threads[1:][-1:]
             job = partial(self._work, partial(work, self._choice), self._job, earlier)
@@ -222,19 +224,21 @@ class Verification:
 
     def _watch(self) -> None:
         """A save anywhere in the project makes the results stale."""
-        pause = _LOOK_SECONDS
         with suppress(Cancelled):
             while True:
-                self._stirred.wait(pause)
+                is_stirred = self._stirred.wait(_LOOK_SECONDS)
                 self._stirred.clear()
-                started = time.monotonic()
-                self._look(self._closed)
-                pause = max(_LOOK_SECONDS, (time.monotonic() - started) / _MAX_SHARE_OF_TIME)
+                self._closed.check()
+                with self._looking:
+                    if is_stirred or time.monotonic() > self._next_look:
+                        self._look(self._closed)
 
     def _look(self, cancel: CancelToken) -> None:
         with self._looking:
+            started = time.monotonic()
             if (stamps := self._verifier.runner.stamps(cancel)) != self._stamps:
                 self._stamps = stamps
+            self._next_look = started + (time.monotonic() - started) / _MAX_SHARE_OF_TIME
             self._assess()
 
     def _assess(self, ended: CancelToken | None = None) -> None:

@@ -73,3 +73,23 @@ def test_a_result_is_never_shown_for_other_bytes(calc, project, server):
         verifier = user.runtime.agent.approvals.verifier
         play()
     assert any(fresh) and not all(fresh)
+
+
+def test_another_look_spends_rules_and_memory_only_on_what_was_saved(user, project):
+    runner, judged = user.runtime.agent.approvals.verifier.runner, []
+    first = runner.stamps(CancelToken())
+    user.runtime.workspace.guard.add_veto(judged.append)
+    assert runner.stamps(CancelToken()) is first
+    (saved := project / "calc.py").write_text("saved")
+    second = runner.stamps(CancelToken())
+    assert [path for path in judged if path.suffix == ".py"] == [saved]
+    assert [path for path in first if first[path] is not second[path]] == [str(saved)]
+
+
+def test_a_file_that_comes_to_be_ignored_is_let_go(user, project):
+    runner, log = user.runtime.agent.approvals.verifier.runner, project / "run.log"
+    log.write_text("1")
+    assert str(log) in runner.stamps(CancelToken())
+    (project / ".gitignore").write_text("*.log")
+    log.write_text("12")
+    assert str(log) not in runner.stamps(CancelToken())
