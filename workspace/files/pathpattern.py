@@ -5,6 +5,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 
 from ..errors import SaysoError
@@ -83,6 +84,11 @@ class PathPattern:
         self._steps = [*map(self._step, names[fixed:]), *tail]
         is_floating = anywhere and floats(text)
         self._floating = [None, *map(self._step, names), *tail] if is_floating else None
+        # A lone name may be a link to a place of another name.
+        needed = names if is_floating and self._spell(names[0]) in self._base else names[fixed:]
+        literals = (_WILDCARD.split(self._spell(name).partition("[")[0]) for name in needed)
+        self._clue = max(chain(*literals), key=len, default="")
+        """Every match holds this, and looking for it is far quicker than matching."""
 
     def _prefix(self, path: Path) -> str:
         return self._spell(str(path)).rstrip("/") + "/"
@@ -95,7 +101,8 @@ class PathPattern:
         return re.compile(f"{fnmatch.translate(name)}|{re.escape(name)}\\Z")
 
     def matches(self, path: Path) -> bool:
-        text = self._prefix(path)
+        if self._clue not in (text := self._prefix(path)):
+            return False
         if text.startswith(self._base) and fits(self._steps, _names(text, self._base)):
             return True
         # The folders above the project do not count, or a pattern could match all of it.

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from sayso.workspace.errors import SaysoError
+from sayso.workspace.files import pathpattern
 from sayso.workspace.files.guard import DEFAULT_BLOCKED, PathGuard
 from support.harness import Harness, error_of
 
@@ -19,6 +20,8 @@ from support.harness import Harness, error_of
         ("*.pem", "a/KEY.PEM", "a/pem"),
         ("config/*.key", "config/a.key", "config/a/b.key"),
         ("app/[id]", "app/[id]/a", "app/x/a"),
+        ("*.[pP]em", "a/b.pem", "a/b.em"),
+        ("**/CAF\u00c9?*.k", "a/cafe\u0301s.k", "a/cafes.k"),
         ("proj*", "a/projects", "a"),
     ],
 )
@@ -26,6 +29,20 @@ def test_block_entries(project, entry, blocked, free):
     guard = PathGuard(project, block_paths=[entry])
     assert "is blocked" in guard.objection(project / blocked)
     assert guard.objection(project / free) is None
+
+
+@pytest.mark.parametrize("glob", ["**/.env", "*.pem", ".env"])
+def test_a_path_that_is_nothing_like_a_floating_pattern_is_not_matched_name_by_name(
+    project, monkeypatch, glob
+):
+    monkeypatch.delattr(pathpattern, "fits")
+    assert not pathpattern.BlockPattern([glob], project).matches(project / "src/a.py")
+
+
+def test_a_lone_name_that_is_a_link_covers_its_target_too(project):
+    (project / ".env").symlink_to("settings")
+    pattern = pathpattern.BlockPattern([".env"], project)
+    assert pattern.matches(project / "settings") and pattern.matches(project / "a/.env")
 
 
 def test_keys_are_blocked_where_they_really_lie_even_if_allowed(project, home):
