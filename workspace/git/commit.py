@@ -4,6 +4,7 @@ The working files are never written, and what the user has staged stays staged.
 """
 
 import os
+import shutil
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
@@ -79,7 +80,8 @@ class Committer:
             raise SaysoError("HEAD has moved in the meantime.")
         with temporary_folder("sayso-commit-") as scratch:
             index = {"GIT_INDEX_FILE": f"{scratch}/index"}
-            self._git.output("read-tree", parent or "--empty", env=index)
+            if parent:
+                self._fill(index, parent)
             self._stage(changes, index)
             tree = self._git.text("write-tree", env=index)
             # Housekeeping goes on in the background, where it would be ended half done.
@@ -121,6 +123,17 @@ class Committer:
                 clashes.append(path)
         self._stage(Changeset.of(merged), {})
         return clashes
+
+    def _fill(self, index: Mapping[str, str], commit: str) -> None:
+        """From a copy of the user's index, without whose file times git would read every file."""
+        git, own = self._git, self.root / self._git.text("rev-parse", "--git-path", "index")
+        if own.exists():
+            shutil.copy2(own, index["GIT_INDEX_FILE"])
+            # An empty file would keep the mark of `git add --intent-to-add`, and so be deleted.
+            flags = "--cached", "--ita-invisible-in-index", "--diff-filter=D", "--name-only", "-z"
+            marked = git.output("diff-index", *flags, commit, "--", env=index)
+            git.output("update-index", "--force-remove", "-z", "--stdin", data=marked, env=index)
+        git.output("read-tree", "--reset", "--no-recurse-submodules", commit, env=index)
 
     def _tree_of(self, commit: str | None) -> str:
         return self._git.text("rev-parse", f"{commit}^{{tree}}")

@@ -1,3 +1,4 @@
+import os
 import subprocess
 
 import pytest
@@ -70,6 +71,38 @@ def test_the_users_work_stays_as_it_was_even_in_the_same_file(harness, front, gi
     assert changed(git, "diff", "--cached") == ["+line staged"]
     assert changed(git, "diff") == ["+line unstaged"]
     assert git("status", "--short") == "MM a.txt\nA  mine.txt\n" and file.read_bytes() == working
+
+
+def test_files_that_did_not_change_are_not_read_again(harness, front, git, file, project):
+    (project / ".git/info/attributes").write_text("b.txt filter=noted\n")
+    git("config", "filter.noted.clean", "touch .git/was-read; cat")
+    os.utime(project / "b.txt", (1, 1))  # Git distrusts a time as late as its index's.
+    git("status")
+    (project / ".git/was-read").unlink()
+    by_agent(harness, "line f", "line agent")
+    front.run(COMMIT, "Mine")
+    assert changed(git, "show") == ["+line agent"] and not (project / ".git/was-read").exists()
+
+
+@pytest.mark.parametrize(
+    "marking",
+    [
+        "git rm -q --cached empty; git add --intent-to-add empty",
+        "git update-index --skip-worktree b.txt; rm b.txt",
+        "git update-index --assume-unchanged a.txt; git add --renormalize b.txt",
+        "git config core.splitIndex true; git update-index --split-index",
+        "git sparse-checkout set --cone --sparse-index other",
+        "git config submodule.recurse true; git rm -q b.txt",
+    ],
+)
+def test_nothing_of_the_users_index_gets_into_the_commit(harness, front, git, file, marking):
+    start = f"mkdir d; touch empty d/e; git add .; git commit -qm Empty; {marking}"
+    subprocess.run(["sh", "-ec", start], cwd=file.parent, check=True)
+    before = git("status", "--short")
+    harness.call("write_file", path="new.txt", content="1\n")
+    front.run(COMMIT, "Mine")
+    assert git("show", "--name-status", "--format=") == "A\tnew.txt\n"
+    assert git("status", "--short") == before
 
 
 def test_a_first_commit_leaves_out_what_is_ignored(harness, front, git, project):
