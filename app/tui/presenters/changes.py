@@ -3,6 +3,8 @@
 import importlib
 import threading
 from collections.abc import Sequence
+from concurrent.futures import wait
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,8 +27,8 @@ if TYPE_CHECKING:
     from ....workspace.folds.marks import ReadMarks
 
 MAX_WATCHED = 500
-_QUICKLY_FOLDED = 2_000
-"""More changed lines than this are shown ahead of their folds."""
+_FOLD_SECONDS = 0.5
+"""Changes are shown ahead of folds that take longer, as when a large project is searched."""
 
 
 class Changes(Presenter):
@@ -65,11 +67,10 @@ class Changes(Presenter):
         pane.set_adviser(self.view.adviser)
         pane.view.reading.marks = self._marks or pane.view.reading.marks
 
-    def _show(
-        self, agent: str, diffs: tuple[FileDiff, ...], folded: "Hunks | None", cancel: CancelToken
-    ) -> None:
+    def _show(self, agent: str, diffs: tuple[FileDiff, ...], cancel: CancelToken) -> None:
         if agent == self.view.panes.agent and not cancel.cancelled:
-            self.view.panes.show_changes(diffs, folded)
+            of, folded = self._folded
+            self.view.panes.show_changes(diffs, folded if of == diffs else None)
 
     def _refresh(self) -> None:
         with self._lock:
@@ -81,29 +82,27 @@ class Changes(Presenter):
             diffs = tuple(filter(None, self._diffs.values()))
             self._folding.cancel()
             cancel = self._folding = CancelToken()
-            if not diffs:
-                self.view.call_later(self._show, agent, diffs, None, cancel)
+            show = partial(self.view.call_later, self._show, agent, diffs, cancel)
+            if diffs == self._folded[0] or not diffs:
+                show()
                 return
             marks = self._marks = self._load_pane()
             load_for_diffs(diffs)
-            folded = self._folded[1] if diffs == self._folded[0] else None
-            if folded or sum(diff.added + diff.removed for diff in diffs) > _QUICKLY_FOLDED:
-                self.view.call_later(self._show, agent, diffs, folded, cancel)
-        if not folded:
-            in_background(lambda: self._fold(agent, diffs, marks, cancel), "folds")
+        folding = in_background(lambda: self._fold(diffs, marks, cancel), "folds")
+        # Whatever happens to the folds, the changes must show.
+        folding.add_done_callback(lambda _: show())
+        if wait([folding], _FOLD_SECONDS).not_done:
+            show()
 
-    def _fold(
-        self, agent: str, diffs: tuple[FileDiff, ...], marks: "ReadMarks", cancel: CancelToken
-    ) -> None:
+    def _fold(self, diffs: tuple[FileDiff, ...], marks: "ReadMarks", cancel: CancelToken) -> None:
         from ....widgets.review.hunks import Hunks
         from ....workspace.git.own_changes import fold_own
 
-        folded = None
-        try:
-            marks.load()
-            self._folded = diffs, (folded := Hunks(fold_own(diffs, cancel)))
-        finally:  # Whatever happens to the folds, the changes must show.
-            self.view.call_later(self._show, agent, diffs, folded, cancel)
+        marks.load()
+        folded = Hunks(fold_own(diffs, cancel))
+        with self._lock:
+            cancel.check()  # Newer folds may be there, and not yet shown.
+            self._folded = diffs, folded
 
 
 def _diff(change: Change, runtime: Runtime) -> FileDiff | None:

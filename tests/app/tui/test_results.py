@@ -1,5 +1,8 @@
 """Diffs, the user's words and jobs reach the screen from a real session, resumed too."""
 
+import threading
+
+from sayso.workspace.git import own_changes
 from support.model_server import call
 from support.review import FIXED_PAGER, PAGER
 
@@ -68,3 +71,16 @@ def test_a_job_is_in_the_tool_log_for_as_long_as_it_runs(play, project, server):
         await tui.sees("tool log 1 running")
         (project / "stop").touch()
         await tui.until(lambda: "tool log" not in tui.text)
+
+
+def test_a_change_shows_in_the_pane_while_its_folds_take_long(play, server, monkeypatch):
+    may_fold, fold = threading.Event(), own_changes.fold_own
+    monkeypatch.setattr(own_changes, "fold_own", lambda *given: may_fold.wait() and fold(*given))
+    server.script(call("write_file", path="a", content="one\n"), "Done.")
+
+    @play("--mode", "edits", "write", size=(160, 48))
+    async def _(tui):
+        await tui.sees("changes 1 file")
+        assert not tui.app.view.panes._folded
+        may_fold.set()
+        await tui.until(lambda: tui.app.view.panes._folded)
