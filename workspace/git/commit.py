@@ -6,6 +6,7 @@ The working files are never written, and what the user has staged stays staged.
 import os
 import shutil
 from collections.abc import Collection, Iterable, Mapping
+from functools import cache
 from pathlib import Path
 
 from ..blobs import MAX_BLOB_BYTES, BlobStore
@@ -47,6 +48,8 @@ class Committer:
             project, dict(env), timeout=TIMEOUT, max_bytes=MAX_BLOB_BYTES, cancel=cancel
         )
         self.root = self._git.folder = Path(self._git.text("rev-parse", "--show-toplevel"))
+        # Each starts git for one file, and most files are asked about several times.
+        self._entry, self._index_row = cache(self._read_entry), cache(self._write_row)
 
     def head(self) -> str | None:
         return self._git.text("rev-list", "-1", "--ignore-missing", "HEAD", "--") or None
@@ -143,11 +146,11 @@ class Committer:
         if names := "".join(f"{name}\0" for name in gone):
             flags = "--force-remove", "-z", "--stdin"
             self._git.output("update-index", *flags, data=os.fsencode(names), env=env)
-        rows = "".join(self._index_row(change) for change in changes if change.after)
+        rows = "".join(self._index_row(c.path, c.after) for c in changes if c.after)
         self._git.output("update-index", "-z", "--index-info", data=os.fsencode(rows), env=env)
 
-    def _index_row(self, change: Change) -> str:
-        name, after = self._name(change.path), change.after
+    def _write_row(self, path: str, after: Entry) -> str:
+        name = self._name(path)
         if isinstance(after, File):
             mode, data = f"100{after.mode:o}", self._blobs.get(after.blob)
             filters = f"--path={name}"
@@ -164,7 +167,7 @@ class Committer:
             if (path := str(self.root / name)) in paths and not fields.startswith(_SUBMODULE):
                 yield path, fields.split()
 
-    def _entry(self, path: str, mode: str, oid: str) -> Entry:
+    def _read_entry(self, path: str, mode: str, oid: str) -> Entry:
         if mode == _LINK:
             return Link(os.fsdecode(self._git.output("cat-file", "blob", oid)))
         data = self._git.output("cat-file", "--filters", f"--path={self._name(path)}", oid)

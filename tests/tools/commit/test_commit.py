@@ -8,6 +8,7 @@ from sayso.agent.review.requests import Verdict
 from sayso.agent.review.undo import plan_undo
 from sayso.tools.commit.feature import COMMANDS
 from sayso.workspace.errors import SaysoError
+from sayso.workspace.git.runner import Git
 from support.harness import APPROVE, REJECT
 
 (COMMIT,) = COMMANDS
@@ -82,6 +83,14 @@ def test_files_that_did_not_change_are_not_read_again(harness, front, git, file,
     by_agent(harness, "line f", "line agent")
     front.run(COMMIT, "Mine")
     assert changed(git, "show") == ["+line agent"] and not (project / ".git/was-read").exists()
+
+
+def test_each_version_of_a_file_is_read_or_stored_once(harness, front, file, monkeypatch):
+    ran, run = [], Git.run
+    monkeypatch.setattr(Git, "run", lambda git, *a, **k: ran.append(a[0]) or run(git, *a, **k))
+    by_agent(harness, "line f", "line agent")
+    front.run(COMMIT, "Mine")
+    assert (ran.count("cat-file"), ran.count("hash-object")) == (2, 1)
 
 
 @pytest.mark.parametrize(
