@@ -16,6 +16,7 @@ from pathlib import Path
 
 from ..changeset import Changeset
 from ..errors import SaysoError, explain
+from ..files.guard import PathGuard
 from ..git.changes import GitChanges, between, inverse, name_head, net, split_head
 from ..git.history import History, index_value, read_history
 from ..git.moving import UNMERGED, object_format, plain_git, read_index, write_index
@@ -30,6 +31,7 @@ from .record import VERSION, load
 
 MAX_PACK_BYTES = 512 << 20
 _TIMEOUT_SECONDS = 120
+_SPARSE = "info/sparse-checkout"
 _ROUTINE = re.compile(
     r"objects/(?!info/alternates).*|refs/(heads/.*|tags/.*|stash)|packed-refs|info/refs|lfs/.*|"
     r"(worktrees/[^/]+/)?"
@@ -97,6 +99,9 @@ class DraftRepository:
             self._store(_Stored(refs, refs.head))
             if not self._is_live:
                 self._copy_index(self._view)
+            if real.guard.may_object_in(real.project):
+                with suppress(SaysoError, OSError):  # The draft is of use without git too.
+                    self._skip_blocked(real.guard)
 
     def before_work(self, *, unread: bool) -> None:
         """Take in what the user has done. `unread` says that the draft may have changed too."""
@@ -200,6 +205,24 @@ class DraftRepository:
         with suppress(FileNotFoundError):
             shutil.copyfile(source.own / "index", self._base_index)
         self._store(replace(self._stored, index_stamp=stamp))
+
+    def _skip_blocked(self, guard: PathGuard) -> None:
+        """Git would take a tracked file that the draft hides for deleted, or fail on its cover."""
+        git = plain_git(self._project)
+        names = map(os.fsdecode, git.output("ls-files", "-z").split(b"\0")[:-1])
+        if not (blocked := [name for name in names if guard.block(self._project / name)]):
+            return
+        if self._is_live:
+            self._copy_index(self._real)
+            git.launcher = self._layer.launcher(NO_GRANTS, bool)
+        else:  # A new copy holds nothing of the model's yet.
+            git.folder = self._layer.tree.root
+            subfolder = self._project.relative_to(self._real.root)
+            if subfolder.parts:  # Its sparse checkout would bring them back.
+                with (self._view.own / _SPARSE).open("ab") as file:
+                    file.writelines(b"!/%s\n" % _literal(subfolder / name) for name in blocked)
+        data = os.fsencode("".join(f"{name}\0" for name in blocked))
+        git.output("update-index", "--skip-worktree", "-z", "--stdin", data=data)
 
     def _follow_index(self) -> None:
         """Stage in the draft what the user has staged or committed. With a stale index,
@@ -349,13 +372,16 @@ def _check_out_only(subfolder: Path, root: Path, own: Path, config: Path) -> Non
         git.output("config", "--file", str(config), name, value)
     os.utime(config, ns=(before.st_atime_ns, before.st_mtime_ns))  # It is not the draft's change.
     (own / "info").mkdir(exist_ok=True)
-    pattern = re.sub(rb"[\\*?[]", rb"\\\g<0>", bytes(subfolder))
-    (own / "info/sparse-checkout").write_bytes(b"/%s/\n" % pattern)
+    (own / _SPARSE).write_bytes(b"/%s/\n" % _literal(subfolder))
     names = git.output("ls-files", "-z").split(b"\0")[:-1]
     outside = b"".join(
         name + b"\0" for name in names if not name.startswith(bytes(subfolder) + b"/")
     )
     git.run("update-index", "--skip-worktree", "-z", "--stdin", data=outside)
+
+
+def _literal(path: Path) -> bytes:
+    return re.sub(rb"[\\*?[]", rb"\\\g<0>", bytes(path))
 
 
 def _borrow(objects: Path, lender: GitFolders) -> None:

@@ -501,3 +501,19 @@ def test_a_commit_that_needs_a_submodules_new_commit_says_so(user, inside, is_lo
     decision = user.review(user.drafts(f"git -C lib {inside} && git commit -qam bump"))
     warning = f"points the submodule lib at {user.sh('git rev-parse HEAD:lib')[:8]}, which you do"
     assert [warning in told for told in (user.shown, decision.summary)] == [is_lost] * 2
+
+
+@pytest.mark.parametrize("place", [".", "d", "../linked"])
+def test_git_passes_over_a_tracked_file_that_is_blocked(user, site, place):
+    site.write({"d/a": "a\n", "d/key.pem": "secret\n", "d/private/note": "secret\n"})
+    user.sh("git add -A && git commit -qm keys && git worktree add -q ../linked")
+    site.project = (site.project / place).resolve()
+    site.start(blocked=["*.pem", "private"])
+    draft = site.draft()
+    assert site.do(draft, "git status --porcelain 2>/dev/null") == ""
+    assert not draft.collect().holds_work
+    site.do(draft, "echo x >> a; git stash -q && git stash pop && git add -A && git commit -am x")
+    assert "secret" not in site.run(draft, "cat key.pem d/key.pem").report
+    user.review(draft)
+    assert user.sh("git show --format=%s --name-status --relative") == "x\n\nM\ta"
+    assert user.sh("git status --porcelain; git ls-files -v | cut -c1 | sort -u") == "H"
