@@ -1,6 +1,7 @@
 """Takes the process to another of the repository's worktrees."""
 
 import os
+import sys
 from collections.abc import Generator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -17,6 +18,8 @@ def entered(name: str) -> Generator[str]:
     start = Path.cwd()
     with as_usage_error():
         found = find_worktree(start, name)
+        if not found and sys.stderr.isatty():  # A large checkout takes many seconds.
+            print("Making the worktree…", file=sys.stderr)
         tree = found or add_worktree(start, name)
     _go_to(tree.folder)
     made = f"Made the worktree {tree.root}, on the branch {tree.branch}."
