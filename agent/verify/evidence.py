@@ -216,6 +216,9 @@ class LiveEvidence(Protocol):
     def choose(self, left_out: LeftOut) -> None:
         """Say which hunks are off. Results for other bytes become stale at once."""
 
+    def look_soon(self) -> None:
+        """The user may have saved a file, which in a large project is otherwise noticed late."""
+
     def start(self, *, hunks: bool = False) -> None:
         """The user's key: run on what is on. With `hunks`, also leave each out in turn."""
 

@@ -116,6 +116,9 @@ class Verification:
         self._stirred.set()
         return True
 
+    def look_soon(self) -> None:
+        self._stirred.set()
+
     def start(self, *, hunks: bool = False) -> None:
         self.may_stray |= bool(self.now.question)
         self._begin(partial(self._on_request, hunks=hunks))

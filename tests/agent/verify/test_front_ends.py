@@ -3,6 +3,8 @@
 import json
 from contextlib import closing
 
+from textual import events
+
 from sayso import sdk
 from sayso.agent.review.requests import Verdict
 from sayso.agent.settings import VerifySettings
@@ -34,6 +36,24 @@ def test_the_review_follows_a_switch_and_shows_the_output(calc, project, server)
         await tui.press("O")
         await tui.sees("1 != 1.5")
         await tui.press("escape", "n")
+        await tui.idle()
+
+    Tui.play(project, [*server.flags("chat"), "--mode", "draft", "Go"], story, size=(180, 30))
+
+
+def test_a_save_shows_once_the_user_is_back_from_their_editor(calc, project, server, monkeypatch):
+    monkeypatch.setattr("sayso.agent.verify.verification._LOOK_SECONDS", 600)
+    server.script(reply(*READ, FIX_HALF), "Done.")
+
+    async def story(tui):
+        await tui.request()
+        await tui.sees("passed on exactly this")
+        await tui.until(lambda: not tui.app.screen.request.evidence.now.is_busy)
+        (project / "saved.py").write_text("")
+        for event in events.AppBlur(), events.AppFocus():
+            tui.app.post_message(event)
+        await tui.sees("stale: 1 file changed since")
+        await tui.press("n")
         await tui.idle()
 
     Tui.play(project, [*server.flags("chat"), "--mode", "draft", "Go"], story, size=(180, 30))
