@@ -58,6 +58,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         (toy := Path(scratch, "toy")).mkdir()
         (toy / "a.py").write_text("a = 1\n")
+        trees = committed(toy), Path(sys.argv[1]).resolve()
         for mode in ("auto", "draft"):
-            for tree in (committed(toy), Path(sys.argv[1]).resolve()):
+            for tree in trees:
                 measure(tree, mode)
