@@ -60,7 +60,7 @@ def propose_message(
 
 
 def _commit(invocation: Invocation) -> None:
-    from ...workspace.folds.renames import find_renames
+    from ...workspace.folds.renames import join_renames
     from ...workspace.git.commit import Committer
     from .agent_changes import own_changes
 
@@ -74,8 +74,7 @@ def _commit(invocation: Invocation) -> None:
         return say("\n".join(["The agent has no changes to commit.", *own.warnings, *waiting]))
     diffs = diff_changeset(own.changeset, blobs, runtime.project)
     message = invocation.argument.strip() or _proposed_message(invocation, diffs, git.subjects(8))
-    old_names = {gone.name for gone in find_renames(diffs, {}, invocation.cancel).values()}
-    names = [diff.name for diff in diffs if diff.name not in old_names]
+    names = [diff.name for diff, _ in join_renames(diffs, {}, blobs, invocation.cancel)]
     title = f"Commit {names[0] if len(names) == 1 else f'{len(names)} files'}"
     request = Request(title, diffs, warnings=own.warnings, in_turn=False, commit_message=message)
     while (verdict := _ask(invocation, request)).decision == "revise":

@@ -2,14 +2,12 @@
 
 from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby
-from pathlib import Path
 
 from ..blobs import BlobStore
 from ..cancel import CancelToken
-from ..diff import FileDiff, diff_change
+from ..diff import FileDiff
 from ..wording import count
 from .blocks.coincidences import give_back_strays, unkeep_new_depths
 from .blocks.copies import fold_copies
@@ -19,7 +17,7 @@ from .imports import fold_imports
 from .layout import blank_lines, give_back_lone, layout_fold, same_tokens
 from .missed import missed_renames
 from .order import reading_order, role_of
-from .renames import find_renames
+from .renames import join_renames
 from .repeats import commonest, fold_repeats
 from .result import (
     SIDES,
@@ -53,7 +51,7 @@ def fold_diffs(
     known only in places, each with the name that it had. There nothing tells whether a line is
     inside a string, and too little is known to find a rename.
     """
-    files = [*_files(diffs, find_renames(diffs, partial, cancel), blobs, cancel)]
+    files = [_unfolded(*pair) for pair in join_renames(diffs, partial, blobs, cancel)]
     files.sort(key=lambda file: reading_order(file.diff.name))
 
     @lru_cache(512)
@@ -136,23 +134,12 @@ def _edits_at_new_depth(
     }
 
 
-def _files(
-    diffs: Sequence[FileDiff], renames: dict[str, FileDiff], blobs: BlobStore, cancel: CancelToken
-) -> Iterator[FoldedFile]:
-    gone = {diff.name for diff in renames.values()}
-    for diff in (diff for diff in diffs if diff.name not in gone):
-        cancel.check()
-        if deletion := renames.get(diff.name):
-            change = replace(diff.change, before=deletion.change.before)
-            if change.before == change.after and not diff.binary:
-                diff = FileDiff(change, diff.name, diff.new_lines, diff.new_lines, (), ())
-            else:
-                diff = replace(diff_change(change, blobs, Path()), name=diff.name)
-        file = FoldedFile(diff, deletion, {side: set() for side in SIDES})
-        for run in file.runs():
-            file.unfolded["old"].update(run.old)
-            file.unfolded["new"].update(run.new)
-        yield file
+def _unfolded(diff: FileDiff, deletion: FileDiff | None) -> FoldedFile:
+    file = FoldedFile(diff, deletion, {side: set() for side in SIDES})
+    for run in file.runs():
+        file.unfolded["old"].update(run.old)
+        file.unfolded["new"].update(run.new)
+    return file
 
 
 def _renamed(files: Sequence[FoldedFile]) -> Iterator[Fold]:

@@ -2,11 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import PurePath
+from dataclasses import replace
+from pathlib import Path, PurePath
 
+from ..blobs import BlobStore
 from ..cancel import CancelToken
 from ..changeset import File
-from ..diff import FileDiff
+from ..diff import FileDiff, diff_change
 
 MIN_SHARED = 0.5
 _MAX_HOLDERS = 20
@@ -34,6 +36,23 @@ def find_renames(
                 renames[new.name] = old
                 used.add(old.name)
     return renames
+
+
+def join_renames(
+    diffs: Sequence[FileDiff], known: Mapping[str, str], blobs: BlobStore, cancel: CancelToken
+) -> Iterator[tuple[FileDiff, FileDiff | None]]:
+    """Each file once. A renamed one is compared with its old content, and has its deletion."""
+    renames = find_renames(diffs, known, cancel)
+    gone = {diff.name for diff in renames.values()}
+    for diff in (diff for diff in diffs if diff.name not in gone):
+        cancel.check()
+        if deletion := renames.get(diff.name):
+            change = replace(diff.change, before=deletion.change.before)
+            if change.before == change.after and not diff.binary:
+                diff = FileDiff(change, diff.name, diff.new_lines, diff.new_lines, (), ())
+            else:
+                diff = replace(diff_change(change, blobs, Path()), name=diff.name)
+        yield diff, deletion
 
 
 def _same_bytes(

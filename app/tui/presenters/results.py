@@ -1,7 +1,7 @@
 """Fetches what the panes cannot get from events: a call's diff, and the output of jobs."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -14,10 +14,9 @@ from ....widgets.conversation.calls import ShownCall
 from ....widgets.conversation.excerpt import Excerpt
 from ....workspace.cancel import CancelToken, in_background
 from ....workspace.changeset import Changeset
-from ....workspace.diff import FileDiff, diff_change, diff_changeset
+from ....workspace.diff import diff_changeset
 from ....workspace.errors import SaysoError
 from ....workspace.processes.shell import Job
-from ....workspace.workspace import Workspace
 from ..session_view import Presenter, SessionView
 
 JOB_SECONDS = 1
@@ -33,28 +32,19 @@ class Excerpts(Presenter):
         )
 
     def _load(self, call: ShownCall) -> None:
+        from ....workspace.folds.renames import join_renames
+
         if not self.view.controller.is_open:
             return  # The call is of the preview, and is asked for again.
         workspace, mask = self.view.runtime.workspace, self.view.runtime.session.mask
         with suppress(SaysoError, OSError):  # Its saved copies may have been pruned.
             diffs = diff_changeset(Changeset(call.changes), workspace.blobs, workspace.project)
             named = len(diffs) > 1 or not call.text_of("path")
-            shown = [masked_diff(diff, mask) for diff in _with_renames(diffs, workspace)]
+            shown = [
+                masked_diff(replace(diff, name=f"{old.name} → {diff.name}") if old else diff, mask)
+                for diff, old in join_renames(diffs, {}, workspace.blobs, CancelToken())
+            ]
             self.view.call_later(self.view.panes.show_excerpt, call, Excerpt.of(shown, named=named))
-
-
-def _with_renames(diffs: Sequence[FileDiff], workspace: Workspace) -> Iterator[FileDiff]:
-    from ....workspace.folds.renames import find_renames
-
-    renames = find_renames(diffs, {}, CancelToken())
-    gone = {old.name for old in renames.values()}
-    for diff in diffs:
-        if old := renames.get(diff.name):
-            change = replace(diff.change, before=old.change.before)
-            moved = diff_change(change, workspace.blobs, workspace.project)
-            yield replace(moved, name=f"{old.name} → {diff.name}")
-        elif diff.name not in gone:
-            yield diff
 
 
 class Jobs(Presenter):
