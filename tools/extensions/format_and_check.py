@@ -93,7 +93,7 @@ class FormatAndCheck(Hook):
                 old = blobs.get(change.before.blob) if isinstance(change.before, File) else None
                 told += notes[change.path]
                 syntax = _syntax(context, path, old, blobs.get(change.after.blob))
-                reports, name = self._reports(context, change), context.files.name(path)
+                reports, name = [*self._check(context, change)], context.files.name(path)
                 faults += *syntax, *(f"The checker has findings in {name}:\n{r}" for r in reports)
                 gists += *syntax, *(f"checker: {short_line(r, MAX_GIST_CHARS)}" for r in reports)
         if faults:
@@ -121,34 +121,29 @@ class FormatAndCheck(Hook):
             else:
                 context.files.write(path, formatted)
 
-    def _reports(self, context: CallContext, change: Change) -> list[str]:
-        """Of the checkers that object to the file."""
-        if not self._checkers:
-            return []
-        agent = context.agent
-        with noting_rewrites(agent.workspace, [change], agent.emit, (context.call.id,)):
-            return [*self._check(context, Path(change.path))]
-
-    def _check(self, context: CallContext, path: Path) -> Iterator[str]:
-        workspace, name = context.agent.workspace, context.files.name(path)
+    def _check(self, context: CallContext, change: Change) -> Iterator[str]:
+        """The reports of the checkers that object to the file."""
+        agent, path = context.agent, Path(change.path)
+        workspace, name = agent.workspace, context.files.name(path)
         place = shlex.quote(str(workspace.path_for_commands(path)))
         for checker in _those_for(path, self._checkers, context):
             if workspace.is_draft and not workspace.confines:
                 # It could run a script that the model has written there, and nobody has seen.
                 if not self._has_skipped:
-                    context.agent.emit(NoticeRaised(_SKIPPED, "warning"))
+                    agent.emit(NoticeRaised(_SKIPPED, "warning"))
                 self._has_skipped = True
                 return
             line = f"export FILE={place}; {checker.command}"
             command = Command(line, _folder_of(checker, context), checker.timeout)
             title = f"checker on {name}: {short_line(checker.command, 80)}"
             try:
-                ran = workspace.run_check(title, command, context.show, context.cancel)
+                with noting_rewrites(workspace, [change], agent.emit, (context.call.id,)):
+                    ran = workspace.run_check(title, command, context.show, context.cancel)
                 if ran.status in (None, 126, 127):
                     raise SaysoError(ran.report if ran.status else ran.summary)
             except (SaysoError, OSError) as error:
                 why = clip(explain(error), MAX_FAILURE_CHARS)
-                context.agent.emit(NoticeRaised(f"The checker failed on {name}: {why}", "warning"))
+                agent.emit(NoticeRaised(f"The checker failed on {name}: {why}", "warning"))
             else:
                 if ran.status or ran.failed:
                     yield clip(ran.report, MAX_FINDINGS_CHARS)
