@@ -57,9 +57,9 @@ class FormatAndCheck(Hook):
             if isinstance(change.after, File) and not self._written_again(context, change):
                 path = Path(change.path)
                 failures = list(self._format(context, path))
-                for failure in failures if outcome == "allow" else ():  # No review will say it.
-                    context.agent.emit(NoticeRaised(failure, "warning"))
                 notes[change.path] = [*_formatting_note(context, change), *failures]
+                while failures and outcome == "allow":  # There may be no review to say it.
+                    context.agent.emit(NoticeRaised(failures.pop(0), "warning"))
                 old = None
                 with suppress(OSError, SaysoError):  # Not `change.before`, which may be staged.
                     old = context.agent.workspace.files().read(path)

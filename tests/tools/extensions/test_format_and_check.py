@@ -79,6 +79,13 @@ def test_a_formatters_failure_is_shown_once(proofed, mode):
     assert len([*warnings, *harness.events(NoticeRaised)]) == 1
 
 
+def test_a_formatters_failure_is_shown_once_for_an_allowed_write_beside_an_asked_one(proofed):
+    harness = proofed("exit 3", allow=["write_file(a.py)"])
+    harness.calls(*(tool_call("write_file", path=p, content="n=1\n") for p in ("a.py", "b.py")))
+    shown = [*harness.asked[0].warnings, *(notice.text for notice in harness.events(NoticeRaised))]
+    assert sorted(shown) == [f"The formatter failed on {p}: exit 3" for p in ("a.py", "b.py")]
+
+
 def test_no_formatter_runs_for_other_files_or_for_a_refused_write(proofed, project):
     assert not proofed("touch ran").call("write_file", path="a.md", content="n=1\n").is_error
     assert proofed("touch ran", mode="plan").call("write_file", path="a.py", content="1").is_error
