@@ -197,7 +197,8 @@ class Folded:
 
     @property
     def summary(self) -> str:
-        size = f"{count(len(self.files), 'file')}, {count(self.changed_lines, 'changed line')}"
+        changed = sum(file.diff.added + file.diff.removed for file in self.files)  # As in headings.
+        size = f"{count(len(self.files), 'file')}, {count(changed, 'changed line')}"
         return f"{size}, {self.lines_to_read:,} to read" if self.folds else size
 
     def text(self, line: Line) -> str:

@@ -36,6 +36,7 @@ def test_a_renamed_file_leaves_only_its_edits():
     assert summaries(folded) == ["renamed: a.py → b.py, with edits"]
     assert to_read(folded) == ["-    if len(words) < limit:", "+    if len(words) <= limit:"]
     assert (folded.changed_lines, folded.lines_to_read) == (14, 2)
+    assert folded.summary == "1 file, 2 changed lines, 2 to read"
 
 
 def test_binary_and_empty_files_are_renamed_only_on_good_evidence():
