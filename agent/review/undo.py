@@ -18,7 +18,7 @@ from ...workspace.errors import SaysoError
 from ...workspace.files.last_copies import Original
 from ...workspace.files.tree import Tree
 from ...workspace.git.changes import GitChanges, inverse, net
-from ...workspace.git.repository import head_of
+from ...workspace.git.repository import head_of, staged_in
 from ...workspace.merge import Conflict, Rebased, merge_change, rebase, unwritten
 from ...workspace.wording import short_line
 from ..events import (
@@ -402,6 +402,8 @@ def _undo_plan(
     if while_running:
         names = name_some(while_running, project)
         warnings.append(f"Changed while a command ran, perhaps by you: {names}.")
+        if head and (staged := while_running & staged_in(project)):
+            warnings.append(f"What is staged in git stays staged: {name_some(staged, project)}.")
     whole = Changeset.of(change for work in works for change in work.changeset)
     left = _files_of([ChangesApplied(whole)]).difference(c.path for c in rebased.changeset)
     back = left.difference(conflict.change.path for conflict in rebased.conflicts)

@@ -114,6 +114,12 @@ def head_of(project: Path) -> str | None:
     return _ask(project, "rev-parse", "--quiet", "--verify", "HEAD").strip() or None
 
 
+def staged_in(project: Path) -> set[str]:
+    """The paths below `project` where the index differs from HEAD."""
+    names = _ask(project, "diff-index", "--cached", "--name-only", "--relative", "-z", "HEAD", "--")
+    return {str(project / name) for name in names.split("\0")[:-1]}
+
+
 class Tracked:
     """The files below `folder` that its repository tracks."""
 

@@ -236,6 +236,12 @@ def test_the_warnings_say_what_undo_cannot_know_or_do(story, project):
     assert plan.uncovered == ("Ignored, so not saved: out.",)
 
 
+def test_undo_of_git_mv_says_that_the_rename_stays_staged(story):
+    story.shell(f"git init -q; echo 1 >old; git add .; {GIT} commit -qm one")
+    story.run("git mv old new; echo 2 >unstaged")
+    assert story.plan_undo().warnings[-1] == "What is staged in git stays staged: new, old."
+
+
 def test_a_rewind_to_a_prompt_that_never_was_is_refused(story):
     with pytest.raises(SaysoError, match="no prompt 2"):
         story.rewind(2)
