@@ -103,7 +103,7 @@ class Agent(AgentState):
         return ended
 
     def offer_tools(self) -> None:
-        """Once, and again only for a model of another kind, which has no cache to lose."""
+        """Logs the prompt and tools: anew only for another kind of model, which has no cache."""
         if not ((start := self.history.start) and self.tools.is_of_kind(start.tools)):
             self.emit(AgentStarted(self.system, self.tools.offered()))
 

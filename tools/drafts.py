@@ -17,7 +17,7 @@ def register(registry: FeatureRegistry) -> None:
     mode = DraftMode(registry.drafts)
     registry.hooks.append(mode)
     registry.cleanup.callback(mode.close)
-    # Notices tell the user to type these, so only an unattended run may give their names away.
+    # Notices tell the user to type these, so a command file replaces them only if nobody is there.
     command = partial(SlashCommand, yields=not registry.interactive)
     about = "open the draft's servers to this machine"
     registry.built_in += (

@@ -110,7 +110,7 @@ class ChangeViewer(Screen[Closing]):
         super().__init__()
         self._steps, self._at, self._wanted = {_WHOLE: whole}, _WHOLE, _WHOLE
         self._commits: Sequence[Commit] = ()
-        self._lists_commits = True
+        self._awaits_commits = True
         self._in_session, self._notice = in_session, ""
         self._growing: set[Step] = set()
         self._field, self._keys = Field(), TextSheet()
@@ -149,7 +149,7 @@ class ChangeViewer(Screen[Closing]):
     def _painted(self) -> None:
         def take(commits: Sequence[Commit] | None) -> None:
             self._commits = commits if commits and len(commits) > 1 else ()
-            self._lists_commits = False
+            self._awaits_commits = False
             self._show_state()
 
         self._panel.work_out(lambda _: self._steps[_WHOLE].source.commits(), take)
@@ -238,7 +238,7 @@ class ChangeViewer(Screen[Closing]):
             self.dismiss(self.closing(opens_session=True))
         elif key == "?":
             self._show_keys(shown=True)
-        elif key in _COMMIT_KEYS and self._lists_commits:
+        elif key in _COMMIT_KEYS and self._awaits_commits:
             self._say("Its commits are still being listed.")
         elif key in _COMMIT_KEYS and not self._commits:
             self._say("This change has no commits to step through.")

@@ -80,7 +80,7 @@ class Workspace:
     def run_check(
         self, name: str, command: Command, on_output: Callable[[str], None], cancel: CancelToken
     ) -> CommandResult:
-        """For a command of the user's config. It takes no checkpoint, and is not the model's."""
+        """Runs a checker, with no checkpoint. A draft's review lists it as `name` if it fails."""
         return self.shell.run(command, on_output, cancel)
 
     def run_watched(

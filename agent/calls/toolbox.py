@@ -110,8 +110,8 @@ class Toolbox:
             return source.find(name, cancel)
         near = difflib.get_close_matches(name[:100], [*self._everyday, *self._on_demand], 1)
         hint = f"Did you mean {near[0]}?" if near else f"There are: {', '.join(self._everyday)}."
-        of_source = "__".join(name.partition(" ")[0].split("__")[:2]) + "__*"
-        hint = self._missing.get(name) or self._missing.get(of_source, hint)
+        server = "__".join(name.partition(" ")[0].split("__")[:2])  # As in mcp__SERVER__TOOL.
+        hint = self._missing.get(name) or self._missing.get(f"{server}__*", hint)
         raise SaysoError(f"There is no tool named {name[:100]!r}. {hint}")
 
     def is_on_demand(self, name: str) -> bool:

@@ -190,7 +190,7 @@ class Rule:
         return ""
 
     def without_tool(self, known: Collection[str]) -> str:
-        """A sentence, if it names none of them. A server's tools are known only once it runs."""
+        """A warning, if it names no `known` tool. A server's are known only once it runs."""
         if self.text in NAMED_SETS or self.tool.startswith("mcp__") or self.names(*known):
             return ""
         near = difflib.get_close_matches(self.tool.lower(), known, 1)

@@ -186,7 +186,7 @@ def _subcommand_in(arguments: list[str]) -> str | None:
     else:
         words = arguments
     name = words[0] if words and words[0] in names else None
-    if name == "permissions":  # So has `sayso permissions are broken`.
+    if name == "permissions":  # `sayso permissions are broken` is a prompt too.
         after = [*takewhile(lambda word: not word.startswith("-"), words[1:])]
         return None if len(after) > 1 and after[0] != "check" else name
     return None if name == "diff" and _is_a_sentence_about_diff(arguments) else name

@@ -103,7 +103,7 @@ def read_config(path: Path) -> Json:
 
 
 def check_entries(path: Path, keys: Keys, entries: Any) -> None:
-    """For a setting that counts, while its file is known: the files' lists then add up."""
+    """Names the line of a bad rule, pattern or path. Once files are merged, it is unknown."""
     if read := _ENTRY_READERS.get(".".join(keys)):
         for entry in entries:
             try:
@@ -212,7 +212,7 @@ def _unknown(keys: Sequence[str]) -> str:
 
 
 def _tables(kind: Any, keys: Keys) -> Iterator[tuple[Keys, Collection[str]]]:
-    """Each that a file has at most once, with the names of its settings."""
+    """Each table at or below `keys`, but for `[[lists]]`, with the names of its settings."""
     if get_origin(kind) is dict:
         yield from _tables(get_args(kind)[1], (*keys, "NAME"))
     elif fields := getattr(kind, "model_fields", None):

@@ -112,7 +112,7 @@ def _rules(texts: Iterable[str], project: Path, *, denies: bool) -> list[Rule]:
 
 
 def doubts(project: Path, settings: Settings, allow: list[str], deny: list[str]) -> Iterator[str]:
-    """Without a session. Only running a plug-in would tell the names of its tools."""
+    """Warnings for use outside a session, where the names of plug-ins' tools are unknown."""
     rules = _rules(allow, project, denies=False) + _rules(deny, project, denies=True)
     has_plugins = any(sources(project, settings.get(PLUGINS)))
     return _doubts(rules, settings, () if has_plugins else BUILT_IN)

@@ -27,7 +27,7 @@ Comments = Sequence[tuple[str, Comment]]
 """Each with the id of the commit that it was made in, if it was."""
 
 
-def add_naming(parser: argparse.ArgumentParser) -> None:
+def add_source_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "what",
         nargs="*",
@@ -67,7 +67,7 @@ def named_in(argument: str, sources: Sources) -> Source:
         words = shlex.split(argument)
     except ValueError:
         raise SaysoError("A quote is not closed.") from None
-    add_naming(parser := _InSession(add_help=False, allow_abbrev=False))
+    add_source_arguments(parser := _InSession(add_help=False, allow_abbrev=False))
     dashes = words.index("--") if "--" in words else len(words)
     rest = argparse.Namespace(after_dashes=words[dashes + 1 :])
     return named_by(parser.parse_intermixed_args(words[:dashes], rest), sources, parser.error)

@@ -27,7 +27,7 @@ from ...terminal.signals import STDERR, STDIN, STDOUT
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    changes.add_naming(parser)
+    changes.add_source_arguments(parser)
     parser.set_defaults(after_dashes=[])
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument(

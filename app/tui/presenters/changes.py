@@ -69,8 +69,8 @@ class Changes(Presenter):
 
     def _show(self, agent: str, diffs: tuple[FileDiff, ...], cancel: CancelToken) -> None:
         if agent == self.view.panes.agent and not cancel.cancelled:
-            of, folded = self._folded
-            self.view.panes.show_changes(diffs, folded if of == diffs else None)
+            folded_diffs, folded = self._folded
+            self.view.panes.show_changes(diffs, folded if folded_diffs == diffs else None)
 
     def _refresh(self) -> None:
         with self._lock:
