@@ -136,7 +136,7 @@ class Committer:
             flags = "--cached", "--ita-invisible-in-index", "--diff-filter=D", "--name-only", "-z"
             marked = git.output("diff-index", *flags, commit, "--", env=index)
             git.output("update-index", "--force-remove", "-z", "--stdin", data=marked, env=index)
-        git.output("read-tree", "--reset", "--no-recurse-submodules", commit, env=index)
+        git.output("read-tree", "--reset", "-i", "--no-recurse-submodules", commit, env=index)
 
     def _tree_of(self, commit: str | None) -> str:
         return self._git.text("rev-parse", f"{commit}^{{tree}}")

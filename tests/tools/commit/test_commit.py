@@ -99,6 +99,8 @@ def test_each_version_of_a_file_is_read_or_stored_once(harness, front, file, mon
         "git rm -q --cached empty; git add --intent-to-add empty",
         "git update-index --skip-worktree b.txt; rm b.txt",
         "git update-index --assume-unchanged a.txt; git add --renormalize b.txt",
+        "echo 1 > b.txt; git add b.txt; git update-index --assume-unchanged b.txt; echo 22 > b.txt",
+        "echo 1 > b.txt; git stash -q; echo 2 > b.txt; git commit -qam 2; ! git stash pop",
         "git config core.splitIndex true; git update-index --split-index",
         "git sparse-checkout set --cone --sparse-index other",
         "git config submodule.recurse true; git rm -q b.txt",
