@@ -223,7 +223,7 @@ class CallContext:
         decision = self._judge_command(command)
         if self._settle_draft_for(command, decision):
             decision = self._judge_command(command)  # The files that it names may have changed.
-        if not self._decided_by(decision := self._with_doubts(decision)):
+        if not self._decided_by(decision):
             approved = self._ask_to_run(command, decision)
             if isinstance(approved, CommandResult):
                 return approved
@@ -327,6 +327,7 @@ class CallContext:
         decision = self._policy.judge_command(
             self.call.name, command, drafted=workspace.is_draft, confined=workspace.confines
         )
+        decision = self._with_doubts(decision)
         if decision.kind == "deny" or not workspace.is_draft:
             return decision
         if decision.host:
@@ -334,7 +335,8 @@ class CallContext:
             return replace(decision, reason=warning) if decision.kind == "ask" else decision
         if not workspace.confines:
             warning = "This draft is only a copy: a command can still change real files."
-            return replace(decision, reason=decision.reason or warning)
+            warning = f"{decision.warning} {warning}".strip()
+            return replace(decision, reason=warning) if decision.kind == "ask" else decision
         if command.needs and self._policy.mode != "auto":
             # No rule was written with these openings in mind, so none covers them.
             return PolicyDecision(

@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 from sayso.agent.events import NoticeRaised
+from sayso.agent.review.requests import Verdict
 from sayso.tools.extensions.hooks import MAX_RETURNS, UserHooks
 from sayso.tools.extensions.settings import HookSettings
 from sayso.workspace.processes.environment import child_environment
@@ -92,6 +93,14 @@ def test_a_hook_asks_once_and_in_the_usual_review(hooked, project, mode):
     assert {(asked.warnings, asked.rules) for asked in harness.asked} == {
         (("A hook asks: Sure?",), ())
     }
+
+
+def test_a_hooks_question_outlasts_an_edit_of_the_command(hooked):
+    harness = hooked("before_tool", says(decision="ask"))
+    harness.answers = [Verdict("revise", command="touch b"), REJECT]
+    harness.call("exec", command="touch a")
+    # With rules, a grant made elsewhere could answer it.
+    assert (harness.asked[1].warnings, harness.asked[1].rules) == (("A hook asks about this.",), ())
 
 
 def test_approving_commands_together_does_not_answer_a_hook(hooked, project):
