@@ -16,7 +16,6 @@ from pathlib import Path
 
 from ..changeset import Changeset
 from ..errors import SaysoError, explain
-from ..files.guard import PathGuard
 from ..git.changes import GitChanges, between, inverse, name_head, net, split_head
 from ..git.history import History, index_value, read_history
 from ..git.moving import UNMERGED, object_format, plain_git, read_index, write_index
@@ -84,7 +83,7 @@ class DraftRepository:
     """
 
     def __init__(self, real: Workspace, layer: Layer, folder: Path, *, is_new: bool) -> None:
-        self._project = real.project
+        self._project, self._guard = real.project, real.guard
         self._layer = layer
         self._folder = folder
         self._file = folder / "git.json"
@@ -99,9 +98,7 @@ class DraftRepository:
             self._store(_Stored(refs, refs.head))
             if not self._is_live:
                 self._copy_index(self._view)
-            if real.guard.may_object_in(real.project):
-                with suppress(SaysoError, OSError):  # The draft is of use without git too.
-                    self._skip_blocked(real.guard)
+                self._skip_blocked()
 
     def before_work(self, *, unread: bool) -> None:
         """Take in what the user has done. `unread` says that the draft may have changed too."""
@@ -116,9 +113,11 @@ class DraftRepository:
             return
         if self._stored.index_stamp is None or not self._has_own_index():
             self._copy_index(self._real)
+            self._skip_blocked()
         elif (real := read_refs(self._real)) and real.head == seen.head:
             with suppress(SaysoError, OSError):  # As when a job holds the index's lock.
                 self._follow_index()
+                self._skip_blocked()
 
     def after_work(self) -> None:
         """Enter what has changed since the last look, unless it is the user's own."""
@@ -206,23 +205,28 @@ class DraftRepository:
             shutil.copyfile(source.own / "index", self._base_index)
         self._store(replace(self._stored, index_stamp=stamp))
 
-    def _skip_blocked(self, guard: PathGuard) -> None:
+    def _skip_blocked(self) -> None:
         """Git would take a tracked file that the draft hides for deleted, or fail on its cover."""
-        git = plain_git(self._project)
-        names = map(os.fsdecode, git.output("ls-files", "-z").split(b"\0")[:-1])
-        if not (blocked := [name for name in names if guard.block(self._project / name)]):
+        if not self._guard.may_object_in(self._project):
             return
-        if self._is_live:
-            self._copy_index(self._real)
-            git.launcher = self._layer.launcher(NO_GRANTS, bool)
-        else:  # A new copy holds nothing of the model's yet.
-            git.folder = self._layer.tree.root
+        git = plain_git(self._project if self._is_live else self._layer.tree.root)
+        with suppress(SaysoError, OSError):  # The draft is of use without git too.
+            if self._is_live:
+                git.launcher = self._layer.launcher(NO_GRANTS, bool)
+            else:  # A new copy holds nothing of the model's yet, but may link to the real `.git`.
+                index = git.folder / git.text("rev-parse", "--git-path", "index")
+                if index.resolve() == (self._real.own / "index").resolve():
+                    return
+            rows = os.fsdecode(git.output("ls-files", "-tz")).split("\0")
+            names = (row[2:] for row in rows if row.startswith("H "))
+            if not (blocked := [name for name in names if self._guard.block(self._project / name)]):
+                return
             subfolder = self._project.relative_to(self._real.root)
-            if subfolder.parts:  # Its sparse checkout would bring them back.
+            if subfolder.parts and not self._is_live:  # Its sparse checkout would bring them back.
                 with (self._view.own / _SPARSE).open("ab") as file:
                     file.writelines(b"!/%s\n" % _literal(subfolder / name) for name in blocked)
-        data = os.fsencode("".join(f"{name}\0" for name in blocked))
-        git.output("update-index", "--skip-worktree", "-z", "--stdin", data=data)
+            data = os.fsencode("".join(f"{name}\0" for name in blocked))
+            git.output("update-index", "--skip-worktree", "-z", "--stdin", data=data)
 
     def _follow_index(self) -> None:
         """Stage in the draft what the user has staged or committed. With a stale index,

@@ -517,3 +517,20 @@ def test_git_passes_over_a_tracked_file_that_is_blocked(user, site, place):
     user.review(draft)
     assert user.sh("git show --format=%s --name-status --relative") == "x\n\nM\ta"
     assert user.sh("git status --porcelain; git ls-files -v | cut -c1 | sort -u") == "H"
+
+
+@pytest.mark.parametrize("linked", [".git", ".git/index"])
+def test_passing_over_a_blocked_file_never_marks_the_users_index(user, site, linked):
+    user.sh(f"mv {linked} .store && ln -s $PWD/.store {linked}")
+    site.start(blocked=["b"])
+    site.do(site.draft(), "true")
+    assert user.sh("git ls-files -v b") == "H b"
+
+
+def test_git_passes_over_a_blocked_file_that_the_user_commits_meanwhile(user, overlay):
+    overlay.start(blocked=["*.pem"])
+    draft = user.drafts("true")
+    for line in ("echo 1 > key.pem", "git checkout -qb other && echo 2 > key.pem"):
+        user.sh(f"{line} && git add -A && git commit -qm key")
+        assert overlay.do(draft, "git status --porcelain") == ""
+        assert not draft.collect().holds_work
