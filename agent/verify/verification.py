@@ -229,8 +229,8 @@ class Verification:
         """A save anywhere in the project makes the results stale."""
         with suppress(Cancelled):
             while True:
-                is_stirred = self._stirred.wait(_LOOK_SECONDS)
-                self._stirred.clear()
+                if is_stirred := self._stirred.wait(_LOOK_SECONDS):
+                    self._stirred.clear()
                 self._closed.check()
                 with self._looking:
                     if is_stirred or time.monotonic() > self._next_look:
