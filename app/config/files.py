@@ -86,8 +86,7 @@ def _extended(section: type[S], settings: dict[Keys, Setting[Any]]) -> type[S]:
 
 def read_config(path: Path) -> Json:
     """The file's valid settings, as they are written. A missing file has none."""
-    text, values = read_toml(path)
-    if not values:
+    if not (values := read_toml(path)):
         return {}
     if isinstance(version := values.get("version"), int) and version > FORMAT_VERSION:
         raise UsageError(f"{path} was written for a newer sayso. Upgrade to read it.")
@@ -95,7 +94,7 @@ def read_config(path: Path) -> Json:
         all_settings().model_validate(values)
     except ValidationError as error:
         fault = error.errors()[0]
-        line = _line_of(text, fault["loc"][: -1 if fault["type"] == "missing" else None])
+        line = _line_of(path, fault["loc"][: -1 if fault["type"] == "missing" else None])
         keys = [key for key in fault["loc"] if isinstance(key, str)]
         problem = f"{'.'.join(keys)[:200]}: {_problem(fault, keys)}"
         raise UsageError(f"{path}, line {line}: {problem}") from None
@@ -109,15 +108,13 @@ def check_entries(path: Path, keys: Keys, entries: Any) -> None:
             try:
                 read(entry)
             except SaysoError as error:
-                line = _line_of(_text_of(path), keys, entry)
-                raise UsageError(f"{path}, line {line}: {error}") from None
+                raise UsageError(f"{path}, line {_line_of(path, keys, entry)}: {error}") from None
 
 
-def read_toml(path: Path, limit: int = MAX_CONFIG_BYTES) -> tuple[str, Json]:
-    """The file's text, and its values. A missing file has none."""
-    text = _text_of(path, limit)
+def read_toml(path: Path, limit: int = MAX_CONFIG_BYTES) -> Json:
+    """A missing file counts as empty."""
     try:
-        return text, parse_toml(text)
+        return parse_toml(_text_of(path, limit))
     except ValueError as error:
         raise UsageError(f"{path}: {error}") from None
 
@@ -227,9 +224,9 @@ def nearest(name: str, known: Collection[str]) -> str:
     return f"The nearest is {near[0]}." if near else f"There are: {', '.join(known)}."
 
 
-def _line_of(text: str, place: Sequence[str | int], entry: str | None = None) -> int:
+def _line_of(path: Path, place: Sequence[str | int], entry: str | None = None) -> int:
     """Each key is looked for from where the one before it stands, and last a list's `entry`."""
-    position = 0
+    text, position = _text_of(path), 0
     for key in place:
         if isinstance(key, str):
             pattern = rf"""^(?:[^#\n]*?[\[.{{,])?[ \t"']*({re.escape(key[:200])})["' \t]*[=.\]]"""

@@ -30,7 +30,7 @@ def read_themes() -> tuple[dict[str, Palette], dict[str, str]]:
         try:
             if name in BUILT_IN:
                 raise ValueError("a built-in theme has this name. Rename the file.")
-            palettes[name] = _palette_from(read_toml(path, MAX_BYTES)[1])
+            palettes[name] = _palette_from(read_toml(path, MAX_BYTES))
         except SaysoError as error:
             problems[name] = str(error)
         except ValueError as error:
