@@ -7,7 +7,7 @@ from typing import Literal
 
 from ...workspace.cancel import CancelToken
 from ...workspace.changeset import Change, Changeset, Folder
-from ...workspace.diff import FileDiff, display_name, name_some, without_hunks
+from ...workspace.diff import FileDiff, name_for_people, name_some, without_hunks
 from ...workspace.git.changes import GitChanges, describe
 from ...workspace.workspace import Workspace
 from ..events import (
@@ -45,7 +45,7 @@ class Reverter:
         omissions = (
             *(skipped.warning for skipped in plan.skipped),
             *(
-                f"Left as it is: {display_name(c.change.path, project)}: {c.reason}."
+                f"Left as it is: {name_for_people(c.change.path, project)}: {c.reason}."
                 for c in plan.conflicts
             ),
             *plan.uncovered,
