@@ -43,7 +43,7 @@ class EvidenceLines(Static):
     def on_mount(self) -> None:
         if self._live:
             self._live.listen(lambda: self.post_message(self.Changed()))
-            self.watch(self.app, "app_focus", self._live.look_soon, init=False)
+            self.watch(self.app, "app_focus", self._live.look_soon, init=False)  # pyright: ignore[reportUnknownMemberType, reportUnknownArgumentType]
 
     def follow(self, left_out: LeftOut) -> bool:
         """Returns whether these are other hunks than before."""
