@@ -213,10 +213,9 @@ class DraftRepository:
         with suppress(SaysoError, OSError):  # The draft is of use without git too.
             if self._is_live:
                 git.launcher = self._layer.launcher(NO_GRANTS, bool)
-            else:  # A new copy holds nothing of the model's yet, but may link to the real `.git`.
-                index = git.folder / git.text("rev-parse", "--git-path", "index")
-                if index.resolve() == (self._real.own / "index").resolve():
-                    return
+            # A new copy holds nothing of the model's yet, but may link to the real `.git`.
+            elif git.index_path().resolve() == (self._real.own / "index").resolve():
+                return
             rows = os.fsdecode(git.output("ls-files", "-tz")).split("\0")
             names = (row[2:] for row in rows if row.startswith("H "))
             if not (blocked := [name for name in names if self._guard.block(self._project / name)]):

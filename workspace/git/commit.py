@@ -129,7 +129,7 @@ class Committer:
 
     def _fill(self, index: Mapping[str, str], commit: str) -> None:
         """From a copy of the user's index, without whose file times git would read every file."""
-        git, own = self._git, self.root / self._git.text("rev-parse", "--git-path", "index")
+        git, own = self._git, self._git.index_path()
         if own.exists():
             shutil.copy2(own, index["GIT_INDEX_FILE"])
             # An empty file would keep the mark of `git add --intent-to-add`, and so be deleted.

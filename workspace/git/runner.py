@@ -122,6 +122,9 @@ class Git:
         """`output` as text, without its last line end."""
         return os.fsdecode(self.output(*arguments, data=data, env=env)).removesuffix("\n")
 
+    def index_path(self) -> Path:
+        return self.folder / self.text("rev-parse", "--git-path", "index")
+
     def shell_line(self, *arguments: str) -> str:
         """The command as a line for a Shell, which shows its output while it runs."""
         return shlex.join(self._argv(arguments))
