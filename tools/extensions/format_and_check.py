@@ -58,12 +58,15 @@ class FormatAndCheck(Hook):
                 path = Path(change.path)
                 failures = list(self._format(context, path))
                 notes[change.path] = [*_formatting_note(context, change), *failures]
-                while failures and outcome == "allow":  # There may be no review to say it.
-                    context.agent.emit(NoticeRaised(failures.pop(0), "warning"))
                 old = None
                 with suppress(OSError, SaysoError):  # Not `change.before`, which may be staged.
                     old = context.agent.workspace.files().read(path)
-                warnings += *_syntax(context, path, old, context.files.read(path)), *failures
+                warnings += _syntax(context, path, old, context.files.read(path))
+                for failure in failures:
+                    if outcome == "allow":  # There may be no review to say it.
+                        context.agent.emit(NoticeRaised(failure, "warning"))
+                    else:
+                        warnings.append(failure)
         return warnings
 
     def _written_again(self, context: CallContext, change: Change) -> bool:
