@@ -303,7 +303,7 @@ def _now_known(changes: Changeset, seen: dict[str, str]) -> dict[str, str]:
 def _title(changes: Changeset, agent: AgentState, cancel: CancelToken) -> str:
     files = [change for change in changes if not isinstance(change.after, Folder)] or [*changes]
     workspace, renames = agent.workspace, {}
-    if any(change.after is None for change in files):
+    if any(c.after is None for c in files) and any(c.before is None for c in files):
         from ...workspace.folds.renames import find_renames
 
         diffs = diff_changeset(changes, workspace.blobs, workspace.project)
